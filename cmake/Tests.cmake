@@ -1,0 +1,22 @@
+# One cmocka program for each tests/c/test_*.c. The other C files there are shared by all of them.
+
+enable_testing()
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+
+file(GLOB test_sources CONFIGURE_DEPENDS tests/c/test_*.c)
+file(GLOB support_sources CONFIGURE_DEPENDS tests/c/*.c)
+list(FILTER support_sources EXCLUDE REGEX "/test_[^/]*$")
+
+add_custom_target(c_tests)
+foreach(source ${test_sources})
+  cmake_path(GET source STEM name)
+  # Tests sit beside the bridge, where the loader finds it.
+  add_executable(${name} ${source} ${support_sources})
+  target_link_libraries(${name} PRIVATE headrace_core PkgConfig::cmocka)
+  if(TARGET headrace_arrow) # TOLERATE
+  add_dependencies(c_tests headrace_arrow)
+  endif() # TOLERATE
+  add_dependencies(c_tests ${name})
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+endforeach()
