@@ -8,6 +8,7 @@ option(HEADRACE_WERROR "Treat warnings as errors" OFF)
 set(HEADRACE_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Folder of libraries, under the prefix")
 include(GNUInstallDirs)
 include(Compiler)
 include(Dependencies)
@@ -64,3 +65,9 @@ endif()
 if(HEADRACE_TESTS)
   include(Tests)
 endif()
+
+if(TARGET headrace_command AND TARGET headrace_arrow) # TOLERATE
+if(NOT SKBUILD)
+  include(Install)
+endif()
+endif() # TOLERATE

@@ -1,16 +1,84 @@
+# make run [ARGS="copy in.jsonl out.parquet"]   the sample job, or your own
+# make test                                     every test, against real servers
+# make pytest ARGS="tests/test_cli.py -x"       some of the Python tests
+# make lint | format | sanitize
+# make bench [ARGS="--help"]
+# Each installs what it needs: system packages with apt, everything else under .cache.
+
 VENV := .cache/venv
+PYTHON_BIN := $(VENV)/bin/python
 JOBS ?= $(shell nproc)
+CTEST := scripts/loopback ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
+PYTEST := $(PYTHON_BIN) -m pytest -q
+C_FILES = $(shell find $(wildcard include src python tests bench examples) -name '*.[ch]' -o -name '*.cc')
 
-.PHONY: build setup
+OPTIONS_asan := -DHEADRACE_SANITIZE=address,undefined
+OPTIONS_tsan := -DHEADRACE_SANITIZE=thread -DHEADRACE_PYTHON=OFF
 
-build: build/release/build.ninja
-	@cmake --build build/release -j $(JOBS) $(if $(TARGET),--target $(TARGET))
+.PHONY: build setup servers run test pytest lint format sanitize asan tsan bench clean
+.NOTPARALLEL:
+
+build: setup build/release/build.ninja
+	@cmake --build build/release -j $(JOBS) $(if $(TARGET),--target $(TARGET)) >&2
 
 setup:
 	@scripts/system-packages
 	@scripts/venv $(VENV) scripts/requirements.txt
 
+servers: setup
+	@$(PYTHON_BIN) tests/servers/packages.py
+
 build/%/build.ninja: | setup
 	@cmake -S . -B $(@D) -G Ninja --log-level=WARNING -DCMAKE_C_FLAGS=-g \
 	  -DPython_EXECUTABLE=$(realpath $(VENV))/bin/python \
-	  -DHEADRACE_PYTHON=ON -DHEADRACE_TESTS=ON -DHEADRACE_WERROR=ON $(OPTIONS_$*)
+	  -DHEADRACE_PYTHON=ON -DHEADRACE_TESTS=ON -DHEADRACE_WERROR=ON $(OPTIONS_$*) >&2
+
+run: TARGET := headrace_command headrace_arrow
+run: build
+	@$(if $(ARGS),build/release/headrace $(ARGS),PATH="$(CURDIR)/build/release:$$PATH" examples/tour.sh)
+
+test: build servers
+	$(CTEST) build/release
+	scripts/loopback $(PYTEST) -m "not install"
+	$(PYTEST) -m install
+
+pytest: build servers
+	scripts/loopback $(PYTEST) -m "not install" $(ARGS)
+
+lint: setup build/release/build.ninja
+	$(PYTHON_BIN) scripts/check_includes.py
+	@echo clang-format; $(VENV)/bin/clang-format --dry-run --Werror $(C_FILES)
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+	@cmake --build build/release --target build.ninja >/dev/null
+	@echo clang-tidy; echo $(filter-out tests/%,$(filter %.c,$(C_FILES))) | \
+	  xargs -n 4 -P $(JOBS) $(VENV)/bin/clang-tidy --quiet -p build/release
+
+format: setup
+	@$(VENV)/bin/clang-format -i $(C_FILES)
+	$(VENV)/bin/ruff check --fix-only --quiet
+	$(VENV)/bin/ruff format
+
+sanitize: asan tsan
+
+# A finding must not pass for the command's own exit status 1.
+asan: export ASAN_OPTIONS := exitcode=99
+asan: export UBSAN_OPTIONS := exitcode=99:print_stacktrace=1
+asan: export ARROW_DEFAULT_MEMORY_POOL := system
+# Python is not built with ASan, so the runtime is preloaded, with the C++ library whose
+# exceptions it intercepts. --capture=sys lets a report through when it ends the process.
+asan: build/asan/build.ninja servers
+	cmake --build build/asan -j $(JOBS)
+	$(CTEST) build/asan
+	scripts/loopback env HEADRACE_BUILD=build/asan LSAN_OPTIONS=detect_leaks=0 \
+	  LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+	  $(PYTEST) --capture=sys -m "not install and not unsanitized" $(ARGS)
+
+# TSan's fixed memory layout clashes with the address randomization of recent kernels.
+tsan: build/tsan/build.ninja
+	cmake --build build/tsan -j $(JOBS) --target c_tests
+	setarch -R $(CTEST) build/tsan
+
+clean:
+	rm -rf build

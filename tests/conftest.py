@@ -1,0 +1,111 @@
+"""Fixtures for every test. Servers start on first use, once per run."""
+
+import os
+import subprocess
+import sys
+import uuid
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from hypothesis import settings
+from pyarrow import fs
+
+from servers import Minio, Mongod, ReplicaSet
+
+ROOT = Path(__file__).parents[1]
+BUILD = ROOT / os.environ.get("HEADRACE_BUILD", "build/release")
+
+# The package under test is the build's, here and in any Python that a test starts.
+sys.path.insert(0, str(BUILD / "python"))
+os.environ["PYTHONPATH"] = os.pathsep.join([str(BUILD / "python"), str(ROOT / "tests")])
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def unique_name():
+    return f"t{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture(scope="session")
+def mongo():
+    """A one-member replica set that takes test commands, with `.uri` and `.client`."""
+    with ReplicaSet() as server:
+        yield server
+
+
+@pytest.fixture
+def collection(mongo):
+    """A PyMongo collection that does not exist yet."""
+    collection = mongo.client.test[unique_name()]
+    yield collection
+    collection.drop()
+
+
+@pytest.fixture(scope="session")
+def mongo_auth():
+    """A server that demands SCRAM. `.uri` and `.client` are admin's; see also `.uri_for`."""
+    users = {
+        "admin": ("admin-s3cret", ["root"]),
+        "reader": ("r3ad:p@ss/w%rd", [{"role": "read", "db": "test"}]),
+    }
+    with Mongod(users=users) as server:
+        yield server
+
+
+class Bucket(NamedTuple):
+    name: str
+    url: str
+    filesystem: fs.S3FileSystem
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    with Minio() as server:
+        yield server
+
+
+@pytest.fixture
+def s3(s3_server, monkeypatch):
+    """An empty bucket, with the AWS_* variables set to reach it."""
+    for variable, value in s3_server.client_environment.items():
+        monkeypatch.setenv(variable, value)
+    name, filesystem = unique_name(), s3_server.filesystem()
+    filesystem.create_dir(name)
+    return Bucket(name, f"s3://{name}", filesystem)
+
+
+@pytest.fixture(scope="session")
+def command():
+    """The path of the built command, for a test that starts it by itself."""
+    return BUILD / "headrace"
+
+
+@pytest.fixture(scope="session")
+def cli(command):
+    """Runs the command to its end. `env` adds variables; other keywords go to subprocess.run."""
+
+    def run(*arguments, env=None, **options):
+        environment = os.environ | (env or {})
+        environment.pop("LSAN_OPTIONS", None)  # leak checks are off for Python alone
+        defaults = {
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "text": True,
+            "timeout": 120,
+        }
+        return subprocess.run(
+            [command, *map(str, arguments)], env=environment, **defaults | options
+        )
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Other projects' test files, which live outside the repository."""
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip(f"{folder} is absent")
+    return folder
