@@ -1,0 +1,399 @@
+/* Headrace: moves and transforms data between document stores and files, as Apache Arrow.
+ *
+ * A call that can fail returns an hr_status and fills the caller's hr_error. On success the caller
+ * owns what it gets through an `out` argument; every hr_*_free accepts NULL. A handle is used by one
+ * thread at a time, unless its call says otherwise. All text is UTF-8. */
+#ifndef HEADRACE_H
+#define HEADRACE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define HR_API __attribute__((visibility("default")))
+#define HR_PRINTF(text, first) __attribute__((format(printf, text, first)))
+
+/* ---- The Arrow C Data and C Stream interfaces, whose layout Apache Arrow fixes ---- */
+
+#ifndef ARROW_C_DATA_INTERFACE
+#define ARROW_C_DATA_INTERFACE
+
+#define ARROW_FLAG_DICTIONARY_ORDERED 1
+#define ARROW_FLAG_NULLABLE 2
+#define ARROW_FLAG_MAP_KEYS_SORTED 4
+
+struct ArrowSchema {
+    const char *format;
+    const char *name;
+    const char *metadata;
+    int64_t flags;
+    int64_t n_children;
+    struct ArrowSchema **children;
+    struct ArrowSchema *dictionary;
+    void (*release)(struct ArrowSchema *);
+    void *private_data;
+};
+
+struct ArrowArray {
+    int64_t length;
+    int64_t null_count;
+    int64_t offset;
+    int64_t n_buffers;
+    int64_t n_children;
+    const void **buffers;
+    struct ArrowArray **children;
+    struct ArrowArray *dictionary;
+    void (*release)(struct ArrowArray *);
+    void *private_data;
+};
+#endif
+
+#ifndef ARROW_C_STREAM_INTERFACE
+#define ARROW_C_STREAM_INTERFACE
+
+struct ArrowArrayStream {
+    int (*get_schema)(struct ArrowArrayStream *, struct ArrowSchema *out);
+    int (*get_next)(struct ArrowArrayStream *, struct ArrowArray *out);
+    const char *(*get_last_error)(struct ArrowArrayStream *);
+    void (*release)(struct ArrowArrayStream *);
+    void *private_data;
+};
+#endif
+
+/* ---- Errors and bytes ---- */
+
+typedef enum hr_status {
+    HR_OK,
+    HR_USAGE,       /* the job or one of its options is wrong */
+    HR_DATA,        /* the input is malformed, or a value does not fit */
+    HR_NOT_FOUND,   /* no such file, collection or index */
+    HR_EXISTS,      /* the target is there and the mode does not allow that */
+    HR_DENIED,      /* wrong credentials, or too few rights */
+    HR_IO,          /* any other failure of a disk or a server */
+    HR_UNAVAILABLE, /* a server cannot be reached now; trying again may work */
+    HR_INTERRUPTED, /* a read broke off and can only start again from the top of its split */
+    HR_NOMEM,
+    HR_CANCELLED,
+    HR_CALLBACK, /* a user's own source, sink or transform failed */
+} hr_status;
+
+typedef struct hr_error {
+    hr_status status;
+    char message[1024]; /* one line: the place, the cause, the way out */
+} hr_error;
+
+/* Fills `err` and returns `status`. The arguments may include err->message. */
+HR_API HR_PRINTF(3, 4) hr_status hr_fail(hr_error *err, hr_status status, const char *format, ...);
+
+typedef struct hr_bytes {
+    const uint8_t *data;
+    size_t size;
+} hr_bytes;
+
+/* Bytes that grow; start from {0}. A failed allocation sets `failed` for good, so one check after
+ * a run of appends is enough. */
+typedef struct hr_buf {
+    uint8_t *data;
+    size_t size;
+    size_t capacity;
+    bool failed;
+} hr_buf;
+
+HR_API void hr_buf_append(hr_buf *buf, const void *data, size_t size);
+HR_API void hr_buf_free(hr_buf *buf);
+
+HR_API const char *hr_version(void);
+
+/* Names the folder that holds Apache Arrow's shared libraries. Files need them; call this before
+ * the first job only if they are not where they were when Headrace was built. */
+HR_API void hr_use_arrow(const char *folder);
+
+/* ---- Types and batches: immutable, counted, and safe to share between threads ---- */
+
+typedef struct hr_type hr_type;
+typedef struct hr_batch hr_batch;
+
+HR_API hr_status hr_type_import(hr_type **out, const struct ArrowSchema *schema, hr_error *err);
+HR_API hr_status hr_type_export(const hr_type *type, struct ArrowSchema *out, hr_error *err);
+/* Appends the JSON form of `type`, which a job's "schema" accepts. */
+HR_API hr_status hr_type_write(const hr_type *type, hr_buf *out, hr_error *err);
+HR_API void hr_type_free(hr_type *type);
+
+/* Takes over `array`, a struct array with one child for each column, also on failure. */
+HR_API hr_status hr_batch_import(hr_batch **out, const struct ArrowSchema *schema,
+                                 struct ArrowArray *array, hr_error *err);
+/* Shares the batch's buffers; copies nothing. `schema` may be NULL. */
+HR_API hr_status hr_batch_export(const hr_batch *batch, struct ArrowSchema *schema,
+                                 struct ArrowArray *array, hr_error *err);
+HR_API int64_t hr_batch_rows(const hr_batch *batch);
+HR_API void hr_batch_free(hr_batch *batch);
+
+/* ---- Jobs ----
+ *
+ * A job is plain data:
+ *
+ *   {"source": {"location": "mongodb://host/shop.orders"},
+ *    "steps": [{"type": "select", "columns": ["_id", "total"]}, {"type": "limit", "rows": 10}],
+ *    "sinks": [{"location": "orders", "mode": "overwrite"}],
+ *    "threads": 4}
+ *
+ * A source or sink is chosen by its "type", else by the scheme of its "location". `headrace copy
+ * --help` lists every option. Any value may also be given as the text that one would type there. */
+
+typedef struct hr_job hr_job;
+typedef struct hr_reader hr_reader;
+
+typedef struct hr_progress {
+    int64_t rows;
+    int64_t bytes;
+    int64_t estimated_bytes; /* -1 when unknown */
+    int64_t finished_splits;
+    int64_t splits;
+} hr_progress;
+
+/* Called on the calling thread about ten times a second; returning false cancels the job. */
+typedef bool hr_progress_fn(void *user, const hr_progress *progress);
+
+/* `json` may be NULL, for a job to be filled in with hr_job_set. */
+HR_API hr_status hr_job_new(hr_job **out, const char *json, hr_error *err);
+/* Sets one option: "limit", "source.location", or "sink.mode" (of the last sink). */
+HR_API hr_status hr_job_set(hr_job *job, const char *option, const char *value, hr_error *err);
+/* Makes the stream's rows the job's source. Drains and releases the stream, also on failure. */
+HR_API hr_status hr_job_read_arrow(hr_job *job, struct ArrowArrayStream *stream, hr_error *err);
+HR_API void hr_job_on_progress(hr_job *job, hr_progress_fn *callback, void *user);
+/* Safe from any thread and from a signal handler. The running call returns HR_CANCELLED. */
+HR_API void hr_job_cancel(hr_job *job);
+HR_API void hr_job_free(hr_job *job);
+
+/* Reads the source, writes the sinks and commits them. */
+HR_API hr_status hr_job_run(hr_job *job, hr_error *err);
+/* Reads every row into memory, in one pass; the stream then only hands the batches over. */
+HR_API hr_status hr_job_collect(hr_job *job, struct ArrowArrayStream *out, hr_error *err);
+/* Streams within the memory budget. A source of documents with no "schema" is read twice, first for
+ * its exact schema. The stream keeps the job alive. */
+HR_API hr_status hr_job_stream(hr_job *job, struct ArrowArrayStream *out, hr_error *err);
+/* Streams in one pass: each batch has the schema of the rows so far, which may still widen. The
+ * reader keeps the job alive. */
+HR_API hr_status hr_job_open(hr_job *job, hr_reader **out, hr_error *err);
+HR_API hr_status hr_job_schema(hr_job *job, hr_type **out, hr_error *err);
+HR_API hr_status hr_job_count(hr_job *job, int64_t *out, hr_error *err);
+/* What the last call did, as JSON that lives until the next call:
+ * {"rows_read", "rows_written", "rows_rejected", "bytes_read", "splits", "seconds",
+ *  "json_columns": [...]} and the counters of the job's sinks. */
+HR_API const char *hr_job_summary(const hr_job *job);
+
+/* Sets *out to NULL after the last batch. */
+HR_API hr_status hr_reader_next(hr_reader *reader, hr_batch **out, hr_error *err);
+/* Stops the job's threads, if they still run. */
+HR_API void hr_reader_free(hr_reader *reader);
+
+/* The `headrace` command. Returns its exit status: 0 done, 1 failed, 2 wrong usage. */
+HR_API int hr_main(int argc, char **argv);
+
+/* ---- Plug-ins: the built-in sources, sinks and transforms use these same tables ---- */
+
+#define HR_PLUGIN_VERSION 1
+
+typedef struct hr_context hr_context; /* one running job; safe from any thread */
+typedef struct hr_task hr_task;       /* one attempt at one writer's share of the job */
+typedef struct hr_options hr_options; /* checked against the table, with defaults filled in */
+typedef struct hr_plan hr_plan;
+typedef struct hr_filter hr_filter;
+
+typedef enum hr_option_kind {
+    HR_OPTION_TEXT,
+    HR_OPTION_INTEGER, /* not negative */
+    HR_OPTION_SIZE,    /* bytes; as text also "512MB" or "2GiB" */
+    HR_OPTION_NUMBER,
+    HR_OPTION_FLAG,
+    HR_OPTION_NAMES, /* a list of texts; as text, with commas between them */
+    HR_OPTION_JSON,  /* any value, which the plug-in checks itself */
+} hr_option_kind;
+
+/* A table of these ends with {0}. The command shows "batch_size" as --batch-size. */
+typedef struct hr_option {
+    const char *name;
+    const char *help;
+    const char *fallback;    /* the default, as text; NULL for none */
+    const char *choices;     /* "error|append"; NULL for any */
+    const char *environment; /* a variable that is tried before the default */
+    hr_option_kind kind;
+    bool required;
+    bool secret; /* kept out of plans, journals and messages */
+} hr_option;
+
+/* An option with no value gives NULL, -1, NaN and false in turn. */
+HR_API const char *hr_option_text(const hr_options *options, const char *name);
+HR_API int64_t hr_option_integer(const hr_options *options, const char *name);
+HR_API double hr_option_number(const hr_options *options, const char *name);
+HR_API bool hr_option_flag(const hr_options *options, const char *name);
+
+/* HR_CANCELLED once the job should stop. Anything that waits calls this at least every 100 ms. */
+HR_API hr_status hr_check_cancel(hr_context *context, hr_error *err);
+
+/* What a job needs from its source. The engine applies all of it again, so a source may ignore any
+ * of it, but must never drop a row that the filter keeps. */
+typedef struct hr_scan {
+    const char *const *columns; /* NULL for all; an empty list asks only how many rows there are */
+    size_t n_columns;
+    const hr_filter *filter; /* NULL for none; `columns` includes those that it reads */
+    int64_t limit;           /* no more rows than this are needed; -1 for no limit */
+    int64_t splits;          /* the number of splits that the user asked for; -1 for no wish */
+    int64_t parallelism;     /* how many splits can be read at once */
+    size_t block_bytes;      /* the size to aim for in a block */
+    bool types_only;         /* a source that knows its types may give them as empty batches */
+} hr_scan;
+
+typedef enum hr_block_kind {
+    HR_BLOCK_END,
+    HR_BLOCK_BATCH,       /* `batch` */
+    HR_BLOCK_COUNT,       /* `rows`, in answer to a scan with no columns and no filter */
+    HR_BLOCK_BSON,        /* `data`: documents, end to end */
+    HR_BLOCK_BSON_ITEMS,  /* `data`: elements of a BSON array of documents, as in a cursor reply */
+    HR_BLOCK_JSON_LINES,  /* `data`: whole lines, one object on each that is not blank */
+    HR_BLOCK_JSON_VALUES, /* `data`: whole objects, with white space and commas between them */
+} hr_block_kind;
+
+/* This many bytes after a block's `data` must be readable, whatever they hold. */
+#define HR_BLOCK_PADDING 64
+
+/* A piece of a split. Documents are handed over undecoded: the engine turns them into columns. */
+typedef struct hr_block {
+    hr_block_kind kind;
+    hr_batch *batch; /* the engine frees it */
+    int64_t rows;
+    hr_bytes data;
+    int64_t position;             /* the source's own, for `locate` */
+    void (*release)(void *owner); /* called from any thread, before the reader is closed */
+    void *owner;
+} hr_block;
+
+/* `bytes` and `rows` are estimates; -1 when unknown. A split holds no secret. */
+HR_API hr_status hr_plan_add(hr_plan *plan, hr_bytes split, int64_t bytes, int64_t rows,
+                             hr_error *err);
+
+enum {
+    HR_SOURCE_REPEATABLE = 1, /* reading a split again gives the same rows in the same order */
+    HR_SOURCE_REMOTE = 2,     /* `next` mostly waits, so the engine runs it ahead of decoding */
+    HR_SOURCE_TYPED = 4,      /* it honours `types_only`, so its schema is cheap to learn */
+};
+
+/* `self` is made once in each process, and is then used by many threads at once. A reader is used
+ * by one thread at a time. A split is plain bytes: any process can open it, any number of times. */
+typedef struct hr_source_ops {
+    int version;
+    const char *name;
+    const char *const *schemes; /* "mongodb", ..., NULL */
+    const hr_option *options;
+
+    /* Optional; `self` is `user` without it. Touches no server. `options` outlives `self`. */
+    hr_status (*create)(void **self, hr_context *context, const hr_options *options, void *user,
+                        hr_error *err);
+    void (*destroy)(void *self);
+    /* Adds the splits in row order, and sets HR_SOURCE_* in *traits. */
+    hr_status (*plan)(void *self, const hr_scan *scan, hr_plan *plan, unsigned *traits,
+                      hr_error *err);
+    /* `scan` and `split` outlive the reader. The scan may differ from the plan's in `columns`,
+     * `limit` and `types_only`. */
+    hr_status (*open)(void *self, const hr_scan *scan, hr_bytes split, void **reader,
+                      hr_error *err);
+    /* `out` comes zeroed. After HR_UNAVAILABLE the engine waits and calls again, and the reader
+     * goes on where it was. After HR_INTERRUPTED the engine reopens the split, if it can take back
+     * what it wrote, and otherwise fails. */
+    hr_status (*next)(void *reader, hr_block *out, hr_error *err);
+    /* Optional. Names the place of a block's byte (of a batch's row) for an error: "in.jsonl line
+     * 7". May run while another thread is in `next`. */
+    void (*locate)(void *reader, const hr_block *block, size_t offset, char *place, size_t size);
+    void (*close)(void *reader);
+} hr_source_ops;
+
+enum {
+    HR_SINK_STAGED = 1,     /* nothing shows until `commit`, and only what its receipts name */
+    HR_SINK_WIDENS = 2,     /* staged, and a later batch may have a wider schema than an earlier */
+    HR_SINK_DOCUMENTS = 4,  /* it stores documents, so they need not become columns first */
+    HR_SINK_ONE_WRITER = 8, /* it is cheapest with one writer that gets all rows in order */
+    HR_SINK_ORDERED = 16,   /* it is only right with one writer that gets all rows in order */
+};
+
+/* What every call of one write shares, in whichever process it runs. */
+typedef struct hr_write {
+    const char *run; /* 16 hex characters, new for each job and kept by a resume */
+    hr_bytes state;  /* what `begin` left */
+    bool repeatable; /* a task that is tried again gets the same rows in the same order */
+} hr_write;
+
+/* Counts from 0, in row order. */
+HR_API int64_t hr_task_index(const hr_task *task);
+/* 16 hex characters, new for each attempt. */
+HR_API const char *hr_task_attempt(const hr_task *task);
+/* Adds to a counter of the job's summary. Only attempts that are committed count. */
+HR_API void hr_task_count(hr_task *task, const char *counter, int64_t amount);
+/* Refuses one row of the batch being written. HR_OK means that the row went to the rejects file and
+ * the write goes on; otherwise return the error, which names the row and `reason`. */
+HR_API hr_status hr_task_reject(hr_task *task, const hr_batch *batch, int64_t row,
+                                const char *reason, hr_error *err);
+
+/* `begin`, then a writer for each task on any thread or process, then `commit` or `abort`. A task
+ * may be tried again; `commit` gets one receipt for each. Only `write` is required. */
+typedef struct hr_sink_ops {
+    int version;
+    const char *name;
+    const char *const *schemes;
+    const hr_option *options;
+
+    /* As a source's, and sets HR_SINK_* in *traits. */
+    hr_status (*create)(void **self, hr_context *context, const hr_options *options, void *user,
+                        unsigned *traits, hr_error *err);
+    void (*destroy)(void *self);
+    hr_status (*begin)(void *self, const hr_write *write, hr_buf *state, hr_error *err);
+    /* `write` and `task` outlive the writer. Without `open`, the writer is `self`. */
+    hr_status (*open)(void *self, const hr_write *write, hr_task *task, void **writer,
+                      hr_error *err);
+    /* `batch` has rows and is only lent. */
+    hr_status (*write)(void *writer, const hr_batch *batch, hr_error *err);
+    hr_status (*finish)(void *writer, hr_buf *receipt, hr_error *err);
+    /* Also called without `finish`, when the attempt is given up. */
+    void (*close)(void *writer);
+    /* `receipts` are in row order and `type` is the final schema. After a crash it is called again,
+     * so it must be able to complete, or recognise, its own earlier work. */
+    hr_status (*commit)(void *self, const hr_write *write, const hr_bytes *receipts,
+                        size_t n_receipts, const hr_type *type, hr_error *err);
+    void (*abort)(void *self, const hr_write *write);
+} hr_sink_ops;
+
+enum {
+    HR_TRANSFORM_SEQUENTIAL = 1, /* one state must see all rows, in order */
+    HR_TRANSFORM_ANY_TYPES = 2,  /* its result does not depend on types that may still widen */
+};
+
+typedef struct hr_transform_ops {
+    int version;
+    const char *name;
+    const hr_option *options;
+    unsigned traits;
+
+    /* Makes the state of one task. `options` outlives it. */
+    hr_status (*open)(void **state, hr_context *context, const hr_options *options, void *user,
+                      hr_error *err);
+    /* `in` is only lent. Sets *done when it wants no more rows. */
+    hr_status (*apply)(void *state, const hr_batch *in, hr_batch **out, bool *done, hr_error *err);
+    void (*close)(void *state);
+} hr_transform_ops;
+
+/* These make a table of your own known to one job, by its name and schemes. It outlives the job. */
+HR_API hr_status hr_job_register_source(hr_job *job, const hr_source_ops *ops, void *user,
+                                        hr_error *err);
+HR_API hr_status hr_job_register_sink(hr_job *job, const hr_sink_ops *ops, void *user,
+                                      hr_error *err);
+HR_API hr_status hr_job_register_transform(hr_job *job, const hr_transform_ops *ops, void *user,
+                                           hr_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

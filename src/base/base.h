@@ -1,0 +1,119 @@
+/* What every file of the core needs: errors, growing bytes and a few macros. */
+#ifndef HR_BASE_H
+#define HR_BASE_H
+
+#include <headrace.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+#define HR_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define HR_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define HR_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define HR_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define HR_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define HR_INLINE static inline __attribute__((always_inline))
+
+#define HR_KIB ((size_t)1 << 10)
+#define HR_MIB ((size_t)1 << 20)
+
+/* Returns early on failure, so it is only for places that hold nothing. */
+#define HR_TRY(call)                                                                               \
+    do {                                                                                           \
+        hr_status hr_try_status = (call);                                                          \
+        if (HR_UNLIKELY(hr_try_status != HR_OK))                                                   \
+            return hr_try_status;                                                                  \
+    } while (0)
+
+static inline hr_status hr_no_memory(hr_error *err)
+{
+    hr_fail(err, HR_NOMEM, "out of memory; lower the memory budget or the thread count");
+    return HR_NOMEM;
+}
+
+/* Puts "place: " before the message and returns its status. */
+HR_PRINTF(2, 3) hr_status hr_error_at(hr_error *err, const char *format, ...);
+/* Fails with "place: <what errno says>", and the status that goes with errno. */
+HR_PRINTF(2, 3) hr_status hr_fail_errno(hr_error *err, const char *format, ...);
+
+bool hr_buf_grow(hr_buf *buf, size_t extra);
+
+/* Makes room for `extra` bytes past buf->size. */
+HR_INLINE bool hr_buf_reserve(hr_buf *buf, size_t extra)
+{
+    return HR_LIKELY(buf->capacity - buf->size >= extra) || hr_buf_grow(buf, extra);
+}
+
+HR_INLINE void hr_buf_byte(hr_buf *buf, uint8_t byte)
+{
+    if (hr_buf_reserve(buf, 1))
+        buf->data[buf->size++] = byte;
+}
+
+/* hr_buf_append, inlined for hot paths. */
+HR_INLINE void hr_buf_put(hr_buf *buf, const void *data, size_t size)
+{
+    if (size && hr_buf_reserve(buf, size)) {
+        memcpy(buf->data + buf->size, data, size);
+        buf->size += size;
+    }
+}
+
+HR_INLINE void hr_buf_text(hr_buf *buf, const char *text)
+{
+    hr_buf_put(buf, text, strlen(text));
+}
+
+HR_PRINTF(2, 3) void hr_buf_printf(hr_buf *buf, const char *format, ...);
+/* The content with a NUL after it, which `size` does not count; "" once `failed`. */
+const char *hr_buf_string(hr_buf *buf);
+
+static inline hr_status hr_buf_status(const hr_buf *buf, hr_error *err)
+{
+    return buf->failed ? hr_no_memory(err) : HR_OK;
+}
+
+static inline hr_bytes hr_buf_bytes(const hr_buf *buf)
+{
+    return (hr_bytes){buf->data, buf->size};
+}
+
+static inline hr_bytes hr_text_bytes(const char *text)
+{
+    return (hr_bytes){(const uint8_t *)text, strlen(text)};
+}
+
+static inline bool hr_bytes_equal(hr_bytes a, hr_bytes b)
+{
+    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+/* Appends a zeroed item to the array at *items, and returns it; NULL when memory is out. The array
+ * starts as NULL with a count of 0 and grows only through this call. */
+void *hr_array_push(void *items, size_t *count, size_t item_size);
+#define HR_PUSH(items, count) ((__typeof__(items))hr_array_push(&(items), &(count), sizeof *(items)))
+
+/* A new string, or NULL when memory is out. */
+HR_PRINTF(1, 2) char *hr_format(const char *format, ...);
+
+static inline bool hr_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+#define HR_DEFINE_LOAD(name, type)                                                                 \
+    HR_INLINE type name(const void *from)                                                          \
+    {                                                                                              \
+        type value;                                                                                \
+        memcpy(&value, from, sizeof value);                                                        \
+        return value;                                                                              \
+    }
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "BSON is read in place");
+HR_DEFINE_LOAD(hr_load_i32, int32_t)
+HR_DEFINE_LOAD(hr_load_u32, uint32_t)
+HR_DEFINE_LOAD(hr_load_i64, int64_t)
+HR_DEFINE_LOAD(hr_load_u64, uint64_t)
+HR_DEFINE_LOAD(hr_load_f64, double)
+
+#endif

@@ -1,0 +1,51 @@
+#include "base/json.h"
+
+#include "base/text.h"
+
+hr_status hr_json_load(json_t **out, hr_bytes text, const char *what, hr_error *err)
+{
+    json_error_t error;
+    *out = json_loadb(text.size ? (const char *)text.data : "", text.size, JSON_DECODE_ANY, &error);
+    if (*out)
+        return HR_OK;
+    /* Jansson's own message quotes the text, which may hold a secret. */
+    return hr_fail(err, HR_USAGE, "%s is not valid JSON, at line %d, column %d", what, error.line,
+                   error.column);
+}
+
+static int append(const char *text, size_t size, void *out)
+{
+    hr_buf_append(out, text, size);
+    return 0;
+}
+
+hr_status hr_json_dump(hr_buf *out, const json_t *json, hr_error *err)
+{
+    if (!json || json_dump_callback(json, append, out, JSON_COMPACT | JSON_ENCODE_ANY) != 0)
+        return hr_no_memory(err);
+    return hr_buf_status(out, err);
+}
+
+hr_status hr_json_dump_new(hr_buf *out, json_t *json, hr_error *err)
+{
+    hr_status rc = hr_json_dump(out, json, err);
+    json_decref(json);
+    return rc;
+}
+
+json_t *hr_json_from_bytes(hr_bytes bytes)
+{
+    hr_buf text = {0};
+    hr_base64_encode(&text, bytes);
+    const char *string = hr_buf_string(&text);
+    json_t *json = text.failed ? NULL : json_string_nocheck(string);
+    hr_buf_free(&text);
+    return json;
+}
+
+hr_status hr_json_to_bytes(hr_buf *out, const json_t *json, hr_error *err)
+{
+    if (json_is_string(json) && hr_base64_decode(out, hr_text_bytes(json_string_value(json))))
+        return HR_OK;
+    return out->failed ? hr_no_memory(err) : hr_fail(err, HR_USAGE, "damaged base64 text");
+}

@@ -1,0 +1,35 @@
+/* Small JSON (jobs, splits, receipts) through Jansson. Rows never come this way. */
+#ifndef HR_JSON_H
+#define HR_JSON_H
+
+#include <jansson.h>
+
+#include "base/base.h"
+
+/* `what` names the text in a message: "the split". */
+hr_status hr_json_load(json_t **out, hr_bytes text, const char *what, hr_error *err);
+/* These append compact text, and take NULL for a lack of memory. The second takes over `json`. */
+hr_status hr_json_dump(hr_buf *out, const json_t *json, hr_error *err);
+hr_status hr_json_dump_new(hr_buf *out, json_t *json, hr_error *err);
+
+/* Any bytes as a base64 string, and back. */
+json_t *hr_json_from_bytes(hr_bytes bytes);
+hr_status hr_json_to_bytes(hr_buf *out, const json_t *json, hr_error *err);
+
+/* A member of an object; NULL, 0 and false when it is not there. */
+static inline const char *hr_json_text(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static inline int64_t hr_json_integer(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+static inline bool hr_json_flag(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
+}
+
+#endif

@@ -1,0 +1,85 @@
+#include "base/shared.h"
+
+#include <sys/mman.h>
+
+#define HUGE_PAGE (2 * HR_MIB)
+#define SLAB_BYTES (8 * HR_MIB)
+#define HEADER_BYTES HR_ALIGN(sizeof(slab))
+
+typedef struct slab {
+    hr_shared shared;
+    size_t size;
+} slab;
+
+static void free_small(hr_shared *shared)
+{
+    free(shared);
+}
+
+static void unmap_slab(hr_shared *shared)
+{
+    munmap(shared, ((slab *)shared)->size);
+}
+
+static slab *map_slab(size_t size)
+{
+    uint8_t *start = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED)
+        return NULL;
+    size_t before = -(uintptr_t)start % HUGE_PAGE;
+    if (before)
+        munmap(start, before);
+    munmap(start + before + size, HUGE_PAGE - before);
+    madvise(start + before, size, MADV_HUGEPAGE);
+    slab *mapped = (slab *)(start + before);
+    *mapped = (slab){.shared = {.holders = 1, .destroy = unmap_slab}, .size = size};
+    return mapped;
+}
+
+/* A small job should not pay for a huge page, and a sanitizer only sees what malloc gives. */
+static bool wants_slab(hr_arena *arena, size_t size)
+{
+#ifdef __SANITIZE_ADDRESS__
+    (void)arena, (void)size;
+    return false;
+#else
+    return arena && (arena->given += size) > HUGE_PAGE;
+#endif
+}
+
+uint8_t *hr_arena_take(hr_arena *arena, size_t size, hr_shared **owner)
+{
+    if (size > SIZE_MAX / 2)
+        return NULL;
+    size = HR_ALIGN(size);
+    if (!wants_slab(arena, size)) {
+        hr_shared *small = aligned_alloc(64, HEADER_BYTES + size);
+        if (!small)
+            return NULL;
+        *small = (hr_shared){.holders = 1, .destroy = free_small};
+        *owner = small;
+        return (uint8_t *)small + HEADER_BYTES;
+    }
+    if (!arena->slab || arena->left < size) {
+        size_t pages = (HEADER_BYTES + size + HUGE_PAGE - 1) / HUGE_PAGE;
+        slab *fresh = map_slab(HR_MAX(SLAB_BYTES, pages * HUGE_PAGE));
+        if (!fresh)
+            return NULL;
+        hr_shared_drop(arena->slab);
+        arena->slab = &fresh->shared;
+        arena->next = (uint8_t *)fresh + HEADER_BYTES;
+        arena->left = fresh->size - HEADER_BYTES;
+    }
+    uint8_t *taken = arena->next;
+    arena->next += size;
+    arena->left -= size;
+    *owner = hr_shared_hold(arena->slab);
+    return taken;
+}
+
+void hr_arena_free(hr_arena *arena)
+{
+    hr_shared_drop(arena->slab);
+    *arena = (hr_arena){0};
+}

@@ -1,0 +1,17 @@
+/* Columns to documents. A batch of whole documents gives those documents. */
+#ifndef HR_ENCODE_H
+#define HR_ENCODE_H
+
+#include "codec/writer.h"
+#include "column/batch.h"
+
+/* Appends one row as a document. On HR_DATA the message names the field, and nothing is added. */
+hr_status hr_encode_row(hr_writer *writer, const hr_batch *batch, int64_t row, hr_error *err);
+/* Appends one value of a column. */
+hr_status hr_encode_value(hr_writer *writer, const hr_type *type, const struct ArrowArray *array,
+                          int64_t index, hr_error *err);
+/* Appends every row as a line of relaxed Extended JSON. With `plain`, what JSON has no type for
+ * (a time, an ObjectId, bytes) is a string instead of a {"$date": ...}. */
+hr_status hr_encode_json_lines(hr_buf *out, const hr_batch *batch, bool plain, hr_error *err);
+
+#endif

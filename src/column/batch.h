@@ -1,0 +1,44 @@
+/* Rows as columns, and the operations on them that copy no value. */
+#ifndef HR_BATCH_H
+#define HR_BATCH_H
+
+#include "base/shared.h"
+#include "column/type.h"
+
+struct hr_batch {
+    hr_shared shared;
+    hr_type *type;
+    struct ArrowArray array; /* a struct with no offset and no nulls */
+};
+
+/* Takes over `array`, also on failure, and holds `type`. */
+hr_status hr_batch_new(hr_batch **out, const hr_type *type, struct ArrowArray *array,
+                       hr_error *err);
+hr_batch *hr_batch_hold(const hr_batch *batch);
+/* A batch of nulls, or with no rows. */
+hr_status hr_batch_of_nulls(hr_batch **out, const hr_type *type, int64_t rows, hr_error *err);
+hr_status hr_batch_slice(hr_batch **out, const hr_batch *batch, int64_t first, int64_t rows,
+                         hr_error *err);
+/* These columns, in this order. One that the batch lacks is all null, with HR_FACT_ABSENT. */
+hr_status hr_batch_select(hr_batch **out, const hr_batch *batch, const char *const *columns,
+                          size_t n_columns, hr_error *err);
+/* About how many bytes the rows take. */
+size_t hr_batch_bytes(const hr_batch *batch);
+
+/* An array that holds `owner`, with its buffers and children zeroed for the caller to fill. All
+ * these return false when memory is out, and `out` must be released either way. */
+bool hr_array_new(struct ArrowArray *out, int64_t n_buffers, size_t n_children, hr_shared *owner);
+/* An array over the buffers of `from`, which `owner` keeps alive, with `n_children` to fill. */
+bool hr_array_share_node(struct ArrowArray *out, const struct ArrowArray *from, size_t n_children,
+                         hr_shared *owner);
+/* The same, children included. */
+bool hr_array_share(struct ArrowArray *out, const struct ArrowArray *from, hr_shared *owner);
+bool hr_array_of_nulls(struct ArrowArray *out, const hr_type *type, int64_t length);
+
+static inline void hr_array_release(struct ArrowArray *array)
+{
+    if (array->release)
+        array->release(array);
+}
+
+#endif

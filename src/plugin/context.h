@@ -1,0 +1,40 @@
+/* What the engine lends to the plug-ins of a running job. */
+#ifndef HR_CONTEXT_H
+#define HR_CONTEXT_H
+
+#include <jansson.h>
+#include <stdatomic.h>
+
+#include "base/system.h"
+
+/* Does item `index` of a parallel loop. */
+typedef hr_status hr_item_fn(void *user, size_t index, hr_error *err);
+
+struct hr_context {
+    int threads;
+    size_t memory;       /* the whole job's budget */
+    size_t writer_bytes; /* what one writer may hold */
+    const char *spill_dir;
+    int64_t max_retries;
+    const json_t *key; /* the job's key columns: an array of strings, or NULL */
+
+    /* Runs `count` items on the job's threads, and returns the first error. */
+    hr_status (*parallel_for)(hr_context *context, size_t count, hr_item_fn *item, void *user,
+                              hr_error *err);
+    /* Whether the job should stop. Plug-ins call hr_check_cancel. */
+    bool (*stopped)(hr_context *context);
+};
+
+/* For the failure in `err`: HR_OK after a pause, if it is HR_UNAVAILABLE and worth another try;
+ * else its status. `failures` counts those in a row, from 0. */
+hr_status hr_retry(hr_context *context, int *failures, hr_error *err);
+
+struct hr_task {
+    int64_t index;
+    char attempt[HR_NONCE_SIZE];
+    json_t *counters;
+    hr_status (*reject)(hr_task *task, const hr_batch *batch, int64_t row, const char *reason,
+                        hr_error *err);
+};
+
+#endif

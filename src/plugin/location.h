@@ -1,0 +1,12 @@
+/* A location is a path or a URL, and a URL may hold secrets. */
+#ifndef HR_LOCATION_H
+#define HR_LOCATION_H
+
+#include "base/base.h"
+
+/* The length of "mongodb" in "mongodb://host"; 0 for a path. */
+size_t hr_location_scheme(const char *location);
+/* A new string that is safe to print and to store; NULL when memory is out. */
+char *hr_location_redact(const char *location);
+
+#endif

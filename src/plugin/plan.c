@@ -1,0 +1,31 @@
+#include "plugin/plan.h"
+
+#include "base/json.h"
+
+hr_status hr_plan_add(hr_plan *plan, hr_bytes split, int64_t bytes, int64_t rows, hr_error *err)
+{
+    hr_split *added = HR_PUSH(plan->splits, plan->n_splits);
+    if (!added)
+        return hr_no_memory(err);
+    *added = (hr_split){.bytes = bytes, .rows = rows};
+    hr_buf_append(&added->data, split.data, split.size);
+    return hr_buf_status(&added->data, err);
+}
+
+hr_status hr_plan_add_json(hr_plan *plan, json_t *split, int64_t bytes, int64_t rows, hr_error *err)
+{
+    hr_buf text = {0};
+    hr_status rc = hr_json_dump_new(&text, split, err);
+    if (rc == HR_OK)
+        rc = hr_plan_add(plan, hr_buf_bytes(&text), bytes, rows, err);
+    hr_buf_free(&text);
+    return rc;
+}
+
+void hr_plan_clear(hr_plan *plan)
+{
+    for (size_t i = 0; i < plan->n_splits; i++)
+        hr_buf_free(&plan->splits[i].data);
+    free(plan->splits);
+    *plan = (hr_plan){0};
+}
