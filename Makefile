@@ -80,5 +80,8 @@ tsan: build/tsan/build.ninja
 	cmake --build build/tsan -j $(JOBS) --target c_tests
 	setarch -R $(CTEST) build/tsan
 
+bench: build servers
+	@PYTHONPATH=tests $(PYTHON_BIN) -m bench $(ARGS)
+
 clean:
 	rm -rf build

@@ -20,3 +20,12 @@ foreach(source ${test_sources})
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endforeach()
+
+# The benchmarks' floors use none of Headrace.
+file(GLOB floor_sources CONFIGURE_DEPENDS bench/floors/*.c)
+foreach(source ${floor_sources})
+  cmake_path(GET source STEM name)
+  add_executable(floor_${name} ${source})
+  target_compile_definitions(floor_${name} PRIVATE _GNU_SOURCE)
+  target_link_libraries(floor_${name} PRIVATE headrace_dependencies)
+endforeach()

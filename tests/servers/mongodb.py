@@ -71,6 +71,9 @@ class Mongod(Server):
 
     def close(self) -> None:
         self.client.close()
+        if self.process and self.data != self.folder:  # spares the next start a recovery
+            self.process.terminate()
+            self.process.wait()
         super().close()
 
 

@@ -1,0 +1,1 @@
+"""Headrace against its peers and against the floor, in one run: `make bench`."""
