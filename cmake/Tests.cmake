@@ -29,3 +29,12 @@ foreach(source ${floor_sources})
   target_compile_definitions(floor_${name} PRIVATE _GNU_SOURCE)
   target_link_libraries(floor_${name} PRIVATE headrace_dependencies)
 endforeach()
+
+if(TARGET headrace_command) # TOLERATE
+file(GLOB example_sources CONFIGURE_DEPENDS examples/*.c)
+foreach(source ${example_sources})
+  cmake_path(GET source STEM name)
+  add_executable(example_${name} ${source})
+  target_link_libraries(example_${name} PRIVATE headrace headrace_sanitizers)
+endforeach()
+endif() # TOLERATE
