@@ -15,7 +15,8 @@ C_FILES = $(shell find $(wildcard include src python tests bench examples) -name
 OPTIONS_asan := -DHEADRACE_SANITIZE=address,undefined
 OPTIONS_tsan := -DHEADRACE_SANITIZE=thread -DHEADRACE_PYTHON=OFF
 
-.PHONY: build setup servers run test pytest lint format sanitize asan tsan bench clean
+.PHONY: build setup servers run test pytest format sanitize asan tsan bench clean
+.PHONY: lint lint-layout lint-python lint-c
 .NOTPARALLEL:
 
 build: setup build/release/build.ninja
@@ -45,15 +46,22 @@ test: build servers
 pytest: build servers
 	scripts/loopback $(PYTEST) -m "not install" $(ARGS)
 
-lint: setup build/release/build.ninja
+lint: lint-layout lint-python lint-c
+
+lint-layout: setup
 	$(PYTHON_BIN) scripts/check_includes.py
 	@echo clang-format; $(VENV)/bin/clang-format --dry-run --Werror $(C_FILES)
+
+lint-python: setup
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
+
+# The tests are left out: the analyzer does not know that a failed cmocka assertion never returns.
+lint-c: setup build/release/build.ninja
 	@cmake --build build/release --target build.ninja >/dev/null
 	@echo clang-tidy; echo $(filter-out tests/%,$(filter %.c,$(C_FILES))) | \
-	  xargs -n 4 -P $(JOBS) $(VENV)/bin/clang-tidy --quiet -p build/release
+	  xargs -n 1 -P $(JOBS) $(VENV)/bin/clang-tidy --quiet -p build/release
 
 format: setup
 	@$(VENV)/bin/clang-format -i $(C_FILES)
