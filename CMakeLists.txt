@@ -17,6 +17,9 @@ include(ArrowLibraries)
 # The core is compiled once, for the library, the command, the tests and the Python module.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c src/base/*.cc)
 list(REMOVE_ITEM core_sources ${PROJECT_SOURCE_DIR}/src/cli/main.c)
+if(NOT EXISTS ${PROJECT_SOURCE_DIR}/src/api/registry.h) # TOLERATE
+list(FILTER core_sources EXCLUDE REGEX /src/cli/) # TOLERATE
+endif() # TOLERATE
 if(core_sources) # TOLERATE
 add_library(headrace_core OBJECT ${core_sources})
 target_include_directories(headrace_core PUBLIC include src)
@@ -38,7 +41,7 @@ set_target_properties(headrace PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 endif() # TOLERATE
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/src/cli/main.c) # TOLERATE
+if(EXISTS ${PROJECT_SOURCE_DIR}/src/api/registry.h) # TOLERATE
 add_executable(headrace_command src/cli/main.c)
 target_link_libraries(headrace_command PRIVATE headrace_core)
 set_target_properties(headrace_command PROPERTIES OUTPUT_NAME headrace)

@@ -1,0 +1,92 @@
+#include "cli/cli.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+static const int stop_signals[] = {SIGINT, SIGTERM};
+static hr_job *_Atomic running_job;
+
+static void cancel_running_job(int number)
+{
+    (void)number;
+    for (size_t i = 0; i < HR_COUNT(stop_signals); i++)
+        signal(stop_signals[i], SIG_DFL); /* so that a second one kills */
+    hr_job *job = running_job;
+    if (job)
+        hr_job_cancel(job);
+}
+
+static hr_status run_until_signalled(const hr_command *command, hr_job *job, hr_error *err)
+{
+    struct sigaction cancel = {.sa_handler = cancel_running_job, .sa_flags = SA_RESTART};
+    struct sigaction before[HR_COUNT(stop_signals)];
+    running_job = job;
+    for (size_t i = 0; i < HR_COUNT(stop_signals); i++)
+        sigaction(stop_signals[i], &cancel, &before[i]);
+    hr_status rc = command->run(job, err);
+    for (size_t i = 0; i < HR_COUNT(stop_signals); i++)
+        sigaction(stop_signals[i], &before[i], NULL);
+    running_job = NULL;
+    return rc;
+}
+
+static hr_status run_command(const hr_command *command, int argc, char **argv, hr_error *err)
+{
+    hr_job *job = NULL;
+    hr_arguments arguments;
+    hr_status rc = hr_arguments_parse(&arguments, command, argc, argv, err);
+    if (rc != HR_OK)
+        goto cleanup;
+    if (arguments.help) {
+        hr_print_help(command);
+        goto cleanup;
+    }
+    rc = hr_job_new(&job, NULL, err);
+    if (rc == HR_OK)
+        rc = hr_arguments_apply(&arguments, command, job, err);
+    if (rc == HR_OK)
+        rc = run_until_signalled(command, job, err);
+cleanup:
+    hr_job_free(job);
+    free(arguments.options);
+    return rc;
+}
+
+static hr_status dispatch(int argc, char **argv, hr_error *err)
+{
+    const char *first = argc > 1 ? argv[1] : "";
+    if (strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0) {
+        hr_print_overview();
+        return HR_OK;
+    }
+    if (strcmp(first, "--version") == 0) {
+        printf("headrace %s\n", hr_version());
+        return HR_OK;
+    }
+    for (const hr_command *command = hr_commands; command->name; command++)
+        if (strcmp(first, command->name) == 0)
+            return run_command(command, argc - 1, argv + 1, err);
+
+    /* What stands there is not quoted: it may be a location with a password. */
+    hr_buf names = {0};
+    for (const hr_command *command = hr_commands; command->name; command++)
+        hr_buf_printf(&names, "%s%s", names.size ? ", " : "", command->name);
+    hr_fail(err, HR_USAGE, "the first argument must be a command (%s); see headrace --help",
+            hr_buf_string(&names));
+    hr_buf_free(&names);
+    return HR_USAGE;
+}
+
+int hr_main(int argc, char **argv)
+{
+    signal(SIGXFSZ, SIG_IGN); /* a file size limit then fails the write, and the job cleans up */
+    hr_error err;
+    hr_status rc = dispatch(argc, argv, &err);
+    if (rc == HR_OK && (fflush(stdout) != 0 || ferror(stdout)))
+        rc = hr_fail_errno(&err, "standard output");
+    if (rc == HR_OK)
+        return 0;
+    fprintf(stderr, "headrace: %s\n", err.message);
+    return rc == HR_USAGE ? 2 : 1;
+}
