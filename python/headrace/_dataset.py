@@ -1,0 +1,133 @@
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
+
+from . import _arrow, _core
+from ._job import Job, JobOptions, Options, Path, Summary, T, given
+from .errors import UsageError
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+SaveMode: TypeAlias = Literal["append", "overwrite", "error", "ignore"]
+
+
+class Dataset:
+    """Rows that have not been read yet.
+
+    A method either returns a new data set and reads nothing, or runs the whole job anew.
+    Make one with `read_mongo`, `read_json`, `read_parquet` or `from_arrow`.
+    """
+
+    def __init__(self, job: Job, description: str) -> None:
+        self._job = job
+        self._description = description
+        self._summary: Summary | None = None
+
+    def __repr__(self) -> str:
+        return f"Dataset({self._description})"
+
+    def with_options(self, **options: Unpack[JobOptions]) -> Dataset:
+        """Sets options of the job, such as `memory="512MB"`. None restores a default."""
+        job = replace(self._job, options={**self._job.options, **options})
+        return Dataset(job, self._description)
+
+    def limit(self, limit: int) -> Dataset:
+        """Keeps the first `limit` rows, and stops reading there."""
+        return self._then({"type": "limit", "rows": limit}, f"limit({limit})")
+
+    def select_columns(self, cols: str | Sequence[str]) -> Dataset:
+        """Keeps these columns, in this order. The source reads no others."""
+        names = [cols] if isinstance(cols, str) else list(cols)
+        return self._then({"type": "select", "columns": names}, f"select_columns({names})")
+
+    def schema(self) -> pa.Schema:
+        """The exact schema. For documents that takes a pass over all, unless one was given."""
+        return _arrow.import_schema(self._run(_core.schema))
+
+    def count(self) -> int:
+        """The exact number of rows."""
+        return self._run(_core.count)
+
+    def take(self, limit: int = 20) -> list[dict[str, Any]]:
+        """The first rows, as dictionaries."""
+        rows: list[dict[str, Any]] = self._collect(limit).to_pylist()
+        return rows
+
+    def to_arrow(self) -> pa.Table:
+        """All rows, read in one pass."""
+        return self._collect()
+
+    def to_pandas(self, limit: int | None = None) -> pd.DataFrame:
+        """All rows; more than `limit` is an error. Integers with nulls get a nullable dtype."""
+        table = self._collect(None if limit is None else limit + 1)
+        if limit is not None and table.num_rows > limit:
+            raise UsageError(f"there are more than {limit} rows; use .limit({limit}) to cut them")
+        return _arrow.to_pandas(table)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Streams the rows to pyarrow, Polars or DuckDB within the memory budget.
+
+        Documents are read twice, first for their schema, unless `schema` or `sample_rows` is set.
+        """
+        stream, _ = self._job.execute(_core.stream)
+        return stream
+
+    def write_parquet(
+        self,
+        path: Path,
+        *,
+        mode: SaveMode = "append",
+        compression: str | None = None,
+        endpoint: str | None = None,
+        concurrency: int | None = None,
+    ) -> Summary:
+        """Writes a folder of parts, or one file if `path` ends in .parquet.
+
+        Nothing shows at `path` until all is written. `endpoint` names an S3 server.
+        """
+        sink = {"format": "parquet", "mode": mode, "compression": compression, "endpoint": endpoint}
+        return self._write({"type": "files", "location": path, **sink}, concurrency)
+
+    def write_json(
+        self,
+        path: Path,
+        *,
+        mode: SaveMode = "append",
+        compression: str | None = None,
+        plain: bool | None = None,
+        endpoint: str | None = None,
+        concurrency: int | None = None,
+    ) -> Summary:
+        """Writes JSON Lines, as `write_parquet` writes Parquet.
+
+        Times, ObjectIds and bytes are Extended JSON, or with `plain` just strings.
+        """
+        sink = {"format": "json", "mode": mode, "compression": compression, "endpoint": endpoint}
+        return self._write({"type": "files", "location": path, "plain": plain, **sink}, concurrency)
+
+    def summary(self) -> Summary | None:
+        """What the last finished run of this data set did. For a stream, set `summary_json`."""
+        return self._summary
+
+    def _then(self, step: Options, description: str) -> Dataset:
+        job = replace(self._job, steps=(*self._job.steps, step))
+        return Dataset(job, f"{self._description}.{description}")
+
+    def _run(self, action: Callable[[str, tuple[object, ...]], tuple[T, str]]) -> T:
+        result, self._summary = self._job.execute(action)
+        return result
+
+    def _collect(self, limit: int | None = None) -> pa.Table:
+        rows = self if limit is None else self.limit(limit)
+        stream, self._summary = rows._job.execute(_core.collect)
+        return _arrow.import_table(stream)
+
+    def _write(self, sink: Options, concurrency: int | None) -> Summary:
+        rows = self if concurrency is None else self.with_options(threads=concurrency)
+        _, summary = rows._job.execute(_core.run, [given(sink)])
+        self._summary = summary
+        return summary

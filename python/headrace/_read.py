@@ -1,0 +1,142 @@
+"""Where data sets come from. The names and arguments are Ray Data's."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+from . import _arrow, _core, _extended_json
+from ._dataset import Dataset
+from ._job import Job, OnError, Options, Path, Schema, given
+
+Pipeline: TypeAlias = Sequence[Mapping[str, Any]] | str
+
+
+def read_mongo(
+    uri: str,
+    database: str | None = None,
+    collection: str | None = None,
+    *,
+    pipeline: Pipeline | None = None,
+    pipelines: Sequence[Pipeline] | str | None = None,
+    schema: Schema | None = None,
+    raw: bool | None = None,
+    on_error: OnError | None = None,
+    rejects: Path | None = None,
+    username: str | None = None,
+    password: str | None = None,
+    read_preference: str | None = None,
+    snapshot: bool | None = None,
+    split_by: str | None = None,
+    override_num_blocks: int | None = None,
+    parallelism: int = -1,
+    concurrency: int | None = None,
+    **aggregate_options: Any,
+) -> Dataset:
+    """Reads a collection, or the result of an aggregation on it.
+
+    Args:
+        uri: A connection string. It may name the collection, as in mongodb://host/shop.orders.
+        pipeline: Aggregation stages, as PyMongo takes them or as Extended JSON text.
+        pipelines: Several pipelines, read in parallel; their rows follow in this order.
+        schema: The fields to read: a pyarrow or PyMongoArrow schema, or text such as
+            "id: int64, tags: list<string>". By default all are read, and types widen to fit.
+        raw: Gives each whole document as BSON, in one column.
+        on_error: For a value that does not fit `schema`: fail, reject its row, or make it null.
+        rejects: The file that takes rejected rows, each with its reason.
+        snapshot: Reads all splits at one cluster time.
+        split_by: The indexed field whose ranges become the splits.
+        override_num_blocks: The number of splits; `parallelism` is its older name.
+        concurrency: The number of threads.
+        aggregate_options: Options of the aggregate command, such as `collation` or `let`.
+    """
+    queries = {
+        "pipeline": pipeline,
+        "pipelines": pipelines,
+        "aggregate_options": aggregate_options or None,
+    }
+    source = {
+        "type": "mongodb",
+        "location": uri,
+        "database": database,
+        "collection": collection,
+        "username": username,
+        "password": password,
+        "read_preference": read_preference,
+        "snapshot": snapshot,
+        "split_by": split_by,
+        **{name: _extended_json.dumps(query) for name, query in given(queries).items()},
+    }
+    options = {"schema": schema, "raw": raw, "on_error": on_error, "rejects": rejects}
+    options_of_scale = _scale(override_num_blocks, parallelism, concurrency)
+    place = [_core.redact(uri), *filter(None, [database, collection])]
+    job = Job(source=given(source), options=options | options_of_scale)
+    return Dataset(job, f"read_mongo({', '.join(map(repr, place))})")
+
+
+def read_json(
+    paths: Path | Sequence[Path],
+    *,
+    schema: Schema | None = None,
+    raw: bool | None = None,
+    on_error: OnError | None = None,
+    rejects: Path | None = None,
+    lines: bool = False,
+    endpoint: str | None = None,
+    override_num_blocks: int | None = None,
+    parallelism: int = -1,
+    concurrency: int | None = None,
+) -> Dataset:
+    """Reads JSON Lines or one array of objects, plain or as mongoexport writes them.
+
+    `paths` are files, folders, patterns or URLs, and `endpoint` names an S3 server. Each file shows
+    its own layout, so `lines` makes no difference. The other arguments are as in `read_mongo`.
+    """
+    options = {"schema": schema, "raw": raw, "on_error": on_error, "rejects": rejects}
+    options_of_scale = _scale(override_num_blocks, parallelism, concurrency)
+    return _read_files("json", paths, endpoint, options | options_of_scale)
+
+
+def read_parquet(
+    paths: Path | Sequence[Path],
+    *,
+    columns: Sequence[str] | None = None,
+    schema: Schema | None = None,
+    endpoint: str | None = None,
+    override_num_blocks: int | None = None,
+    parallelism: int = -1,
+    concurrency: int | None = None,
+) -> Dataset:
+    """Reads Parquet files, whose schemas may differ. The arguments are as in `read_json`."""
+    options = {"schema": schema, **_scale(override_num_blocks, parallelism, concurrency)}
+    rows = _read_files("parquet", paths, endpoint, options)
+    return rows if columns is None else rows.select_columns(columns)
+
+
+def from_arrow(
+    tables: _arrow.ArrowStream | bytes | Sequence[_arrow.ArrowStream | bytes],
+) -> Dataset:
+    """Wraps tables, Arrow IPC streams, or anything with `__arrow_c_stream__`.
+
+    A stream is read into memory here, so that the data set can run more than once.
+    """
+    several = isinstance(tables, list | tuple)
+    parts: Any = tables if several else [tables]
+    loaded = tuple(map(_arrow.table_of, parts))
+    return Dataset(Job(tables=loaded), f"from_arrow({sum(map(len, loaded))} rows)")
+
+
+def _scale(blocks: int | None, parallelism: int, concurrency: int | None) -> dict[str, object]:
+    if blocks is None and parallelism != -1:
+        blocks = parallelism
+    return {"splits": blocks, "threads": concurrency}
+
+
+def _read_files(
+    format: str, paths: Path | Sequence[Path], endpoint: str | None, options: Options
+) -> Dataset:
+    names = [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    source = {"type": "files", "paths": names, "format": format, "endpoint": endpoint}
+    shown = repr(_core.redact(names[0])) if len(names) == 1 else f"{len(names)} paths"
+    return Dataset(Job(source=given(source), options=options), f"read_{format}({shown})")
