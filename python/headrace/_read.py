@@ -46,7 +46,7 @@ def read_mongo(
         on_error: For a value that does not fit `schema`: fail, reject its row, or make it null.
         rejects: The file that takes rejected rows, each with its reason.
         snapshot: Reads all splits at one cluster time.
-        split_by: The indexed field whose ranges become the splits.
+        split_by: "auto", "_id" (a read can then move to another member) or "none".
         override_num_blocks: The number of splits; `parallelism` is its older name.
         concurrency: The number of threads.
         aggregate_options: Options of the aggregate command, such as `collation` or `let`.

@@ -1,0 +1,134 @@
+#include "connector/mongodb/error.h"
+
+/* The server's codes that say more than "it failed". */
+enum {
+    HOST_UNREACHABLE = 6,
+    UNKNOWN_HOST = 7,
+    FAILED_TO_PARSE = 9,
+    UNAUTHORIZED = 13,
+    CURSOR_NOT_FOUND = 43,
+    INVALID_NAMESPACE = 73,
+    NETWORK_TIMEOUT = 89,
+    SHUTDOWN_IN_PROGRESS = 91,
+    FAILED_TO_SATISFY_READ_PREFERENCE = 133,
+    MAJORITY_NOT_AVAILABLE_YET = 134,
+    INVALID_PIPELINE_OPERATOR = 168,
+    PRIMARY_STEPPED_DOWN = 189,
+    CURSOR_KILLED = 237,
+    SNAPSHOT_TOO_OLD = 239,
+    EXCEEDED_TIME_LIMIT = 262,
+    COLLECTION_UUID_MISMATCH = 361,
+    SOCKET_EXCEPTION = 9001,
+    NOT_WRITABLE_PRIMARY = 10107,
+    INTERRUPTED_AT_SHUTDOWN = 11600,
+    INTERRUPTED_BY_STATE_CHANGE = 11602,
+    STALE_CONFIG = 13388,
+    NOT_PRIMARY_NO_SECONDARY_OK = 13435,
+    NOT_PRIMARY_OR_SECONDARY = 13436,
+    UNRECOGNIZED_STAGE = 40324,
+    INITIAL_SYNC_ID_MISMATCH = 8132701,
+};
+
+static hr_status status_of(uint32_t code)
+{
+    switch (code) {
+    case HOST_UNREACHABLE:
+    case UNKNOWN_HOST:
+    case CURSOR_NOT_FOUND:
+    case NETWORK_TIMEOUT:
+    case SHUTDOWN_IN_PROGRESS:
+    case FAILED_TO_SATISFY_READ_PREFERENCE:
+    case MAJORITY_NOT_AVAILABLE_YET:
+    case PRIMARY_STEPPED_DOWN:
+    case CURSOR_KILLED:
+    case EXCEEDED_TIME_LIMIT:
+    case SOCKET_EXCEPTION:
+    case NOT_WRITABLE_PRIMARY:
+    case INTERRUPTED_AT_SHUTDOWN:
+    case INTERRUPTED_BY_STATE_CHANGE:
+    case STALE_CONFIG:
+    case NOT_PRIMARY_NO_SECONDARY_OK:
+    case NOT_PRIMARY_OR_SECONDARY: return HR_UNAVAILABLE;
+    case FAILED_TO_PARSE:
+    case INVALID_NAMESPACE:
+    case INVALID_PIPELINE_OPERATOR:
+    case UNRECOGNIZED_STAGE: return HR_USAGE;
+    default: return HR_IO;
+    }
+}
+
+static hr_status fail_as_server(const hr_mongo_address *address, const char *command,
+                                const bson_error_t *error, hr_error *err)
+{
+    const char *user = mongoc_uri_get_username(address->uri);
+    switch (error->code) {
+    case UNAUTHORIZED: /* the server's own message repeats the whole command */
+        if (!user)
+            return hr_fail(err, HR_DENIED,
+                           "the server demands a login; put one in the location, or set "
+                           "HEADRACE_MONGODB_USERNAME and HEADRACE_MONGODB_PASSWORD");
+        return hr_fail(err, HR_DENIED,
+                       "the user \"%s\" is not authorized to run %s here; grant it a role that "
+                       "allows this on the database \"%s\"",
+                       user, command, address->database);
+    case SNAPSHOT_TOO_OLD:
+        return hr_fail(err, HR_IO,
+                       "the snapshot has left the server's history; raise "
+                       "minSnapshotHistoryWindowInSeconds there, or read without snapshot");
+    case COLLECTION_UUID_MISMATCH:
+        return hr_fail(err, HR_NOT_FOUND,
+                       "the collection was dropped or replaced after the job began; run it again");
+    case INITIAL_SYNC_ID_MISMATCH:
+        return hr_fail(err, HR_IO,
+                       "the server no longer holds the copy of the data that the job began on; "
+                       "run it again, with split_by=_id if any member may answer at this address");
+    default:
+        return hr_fail(err, status_of(error->code), "%s failed: %s (code %u)", command,
+                       error->message, error->code);
+    }
+}
+
+static hr_status fail_to_reach(const bson_error_t *error, hr_error *err)
+{
+    /* What each host did follows in brackets, after advice that does not apply here. */
+    const char *hosts = strchr(error->message, '[');
+    if (hosts && (strstr(hosts, "certificate") || strstr(hosts, "Certificate")))
+        return hr_fail(err, HR_DENIED,
+                       "no TLS connection: %s; check tlsCAFile, tlsCertificateKeyFile and the "
+                       "host's name",
+                       hosts);
+    if (hosts)
+        return hr_fail(err, HR_UNAVAILABLE,
+                       "cannot reach the server: %s; check the address, that the server runs, and "
+                       "whether it needs tls=true",
+                       hosts);
+    return hr_fail(err, HR_UNAVAILABLE,
+                   "no server fits the location's replicaSet and the read preference: %s",
+                   error->message);
+}
+
+static hr_status describe(const hr_mongo_address *address, const char *command,
+                          const bson_error_t *error, hr_error *err)
+{
+    const char *user = mongoc_uri_get_username(address->uri);
+    if (error->domain == MONGOC_ERROR_SERVER)
+        return fail_as_server(address, command, error, err);
+    if (error->domain == MONGOC_ERROR_SERVER_SELECTION)
+        return fail_to_reach(error, err);
+    if (error->domain == MONGOC_ERROR_STREAM)
+        return hr_fail(err, HR_UNAVAILABLE, "the connection failed: %s", error->message);
+    if (error->domain == MONGOC_ERROR_SCRAM ||
+        (error->domain == MONGOC_ERROR_CLIENT && error->code == MONGOC_ERROR_CLIENT_AUTHENTICATE))
+        return hr_fail(err, HR_DENIED,
+                       "cannot log in as \"%s\" (%s); check the password, and that authSource "
+                       "names the user's database",
+                       user ? user : "", error->message);
+    return hr_fail(err, HR_IO, "%s failed: %s", command, error->message);
+}
+
+hr_status hr_mongo_fail(const hr_mongo_address *address, const char *command,
+                        const bson_error_t *error, hr_error *err)
+{
+    describe(address, command ? command : "connecting", error, err);
+    return hr_error_at(err, "%s", address->place);
+}
