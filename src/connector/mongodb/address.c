@@ -32,9 +32,11 @@ static hr_status take_apart(parts *out, const char *location, hr_error *err)
                        "a MongoDB location starts with mongodb:// or mongodb+srv://");
     /* Otherwise a piece of a password could pass for a host or a name, and be shown as one. */
     const char *stray = strchr(slash, '@');
-    if (stray && (stray < out->query || !memchr(out->query, '=', (size_t)(stray - out->query))))
+    bool in_option =
+        stray && stray > out->query && memchr(out->query, '=', (size_t)(stray - out->query));
+    if ((stray && !in_option) || (at && at != strchr(login, '@')))
         return hr_fail(err, HR_USAGE,
-                       "the MongoDB location has an @ after its host; in a password or a name, "
+                       "the MongoDB location has an @ out of place; in a password or a name, "
                        "write @ as %%40, / as %%2F and ? as %%3F");
     return HR_OK;
 }

@@ -226,7 +226,7 @@ static int64_t sample_size(int64_t rows, int64_t pieces)
 {
     int64_t wanted = HR_MAX(FEWEST_SAMPLES, HR_MIN(pieces * SAMPLES_PER_PIECE, MOST_SAMPLES));
     int64_t without_scan = rows / ROWS_PER_SAMPLE;
-    return without_scan >= 2 * pieces ? HR_MIN(wanted, without_scan) : wanted;
+    return rows > wanted && without_scan >= 2 * pieces ? HR_MIN(wanted, without_scan) : wanted;
 }
 
 hr_status hr_mongo_sample_cuts(hr_mongo_client *client, const hr_mongo_catalog *catalog,

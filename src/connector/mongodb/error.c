@@ -92,7 +92,7 @@ static hr_status fail_to_reach(const bson_error_t *error, hr_error *err)
 {
     /* What each host did follows in brackets, after advice that does not apply here. */
     const char *hosts = strchr(error->message, '[');
-    if (hosts && (strstr(hosts, "certificate") || strstr(hosts, "Certificate")))
+    if (hosts && strcasestr(hosts, "certificate"))
         return hr_fail(err, HR_DENIED,
                        "no TLS connection: %s; check tlsCAFile, tlsCertificateKeyFile and the "
                        "host's name",
@@ -102,9 +102,12 @@ static hr_status fail_to_reach(const bson_error_t *error, hr_error *err)
                        "cannot reach the server: %s; check the address, that the server runs, and "
                        "whether it needs tls=true",
                        hosts);
-    return hr_fail(err, HR_UNAVAILABLE,
-                   "no server fits the location's replicaSet and the read preference: %s",
-                   error->message);
+    if (error->code != MONGOC_ERROR_SERVER_SELECTION_FAILURE)
+        return hr_fail(err, HR_IO, "%s", error->message);
+    return hr_fail(
+        err, HR_UNAVAILABLE,
+        "no server that answers fits the read preference and the replicaSet, if one is named; "
+        "check those, and that the set has a primary");
 }
 
 static hr_status describe(const hr_mongo_address *address, const char *command,

@@ -213,6 +213,18 @@ static int connect_any(hr_mongo_link *link, const struct addrinfo *address, int3
     return start_connecting(address->ai_addr, address->ai_addrlen);
 }
 
+static int32_t connect_timeout_ms(const mongoc_uri_t *uri)
+{
+    return mongoc_uri_get_option_as_int32(uri, MONGOC_URI_CONNECTTIMEOUTMS,
+                                          MONGOC_DEFAULT_CONNECTTIMEOUTMS);
+}
+
+static void report(bson_error_t *error, const mongoc_host_list_t *host, const char *cause)
+{
+    bson_set_error(error, MONGOC_ERROR_STREAM, MONGOC_ERROR_STREAM_CONNECT, "%s: %s",
+                   host->host_and_port, cause);
+}
+
 static int connect_host(hr_mongo_link *link, const mongoc_uri_t *uri,
                         const mongoc_host_list_t *host, bson_error_t *error)
 {
@@ -226,20 +238,18 @@ static int connect_host(hr_mongo_link *link, const mongoc_uri_t *uri,
         struct addrinfo wanted = {.ai_family = host->family, .ai_socktype = SOCK_STREAM};
         lookup = getaddrinfo(host->host, port, &wanted, &addresses);
         if (lookup == 0)
-            fd = connect_any(link, addresses,
-                             mongoc_uri_get_option_as_int32(uri, MONGOC_URI_CONNECTTIMEOUTMS, 0));
+            fd = connect_any(link, addresses, connect_timeout_ms(uri));
     }
     if (fd < 0)
-        bson_set_error(error, MONGOC_ERROR_STREAM, MONGOC_ERROR_STREAM_CONNECT, "%s: %s",
-                       host->host_and_port, lookup ? gai_strerror(lookup) : strerror(errno));
+        report(error, host, lookup ? gai_strerror(lookup) : strerror(errno));
     if (addresses)
         freeaddrinfo(addresses);
     return fd;
 }
 
-/* libmongoc does the handshake, and checks the certificate, as on a socket of its own. */
-static mongoc_stream_t *add_tls(mongoc_stream_t *plain, const mongoc_uri_t *uri, const char *host,
-                                bson_error_t *error)
+/* Takes over `plain`. The handshake is what checks the server's certificate and name. */
+static mongoc_stream_t *add_tls(mongoc_stream_t *plain, const mongoc_uri_t *uri,
+                                const mongoc_host_list_t *host, bson_error_t *error)
 {
     bool insecure = mongoc_uri_get_option_as_bool(uri, MONGOC_URI_TLSINSECURE, false);
     mongoc_ssl_opt_t options = {
@@ -252,13 +262,14 @@ static mongoc_stream_t *add_tls(mongoc_stream_t *plain, const mongoc_uri_t *uri,
         .allow_invalid_hostname =
             mongoc_uri_get_option_as_bool(uri, MONGOC_URI_TLSALLOWINVALIDHOSTNAMES, insecure),
     };
-    mongoc_stream_t *secure = mongoc_stream_tls_new_with_hostname(plain, host, &options, 1);
-    if (!secure) {
-        stream_destroy(plain);
-        bson_set_error(error, MONGOC_ERROR_STREAM, MONGOC_ERROR_STREAM_SOCKET,
-                       "the TLS certificates or their key cannot be loaded");
-    }
-    return secure;
+    mongoc_stream_t *secure = mongoc_stream_tls_new_with_hostname(plain, host->host, &options, 1);
+    bson_error_t cause = {.message = "the TLS certificates or their key cannot be loaded"};
+    if (secure &&
+        mongoc_stream_tls_handshake_block(secure, host->host, connect_timeout_ms(uri), &cause))
+        return secure;
+    mongoc_stream_destroy(secure ? secure : plain);
+    report(error, host, cause.message);
+    return NULL;
 }
 
 mongoc_stream_t *hr_mongo_stream_open(const mongoc_uri_t *uri, const mongoc_host_list_t *host,
@@ -282,5 +293,5 @@ mongoc_stream_t *hr_mongo_stream_open(const mongoc_uri_t *uri, const mongoc_host
         .timed_out = stream_timed_out,
         .should_retry = stream_should_retry,
     };
-    return mongoc_uri_get_tls(uri) ? add_tls(&self->base, uri, host->host, error) : &self->base;
+    return mongoc_uri_get_tls(uri) ? add_tls(&self->base, uri, host, error) : &self->base;
 }
