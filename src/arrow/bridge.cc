@@ -1,0 +1,99 @@
+/* The table, and Arrow's failures in Headrace's terms. */
+#include <arrow/util/io_util.h>
+#include <parquet/exception.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+
+#include "internal.h"
+
+namespace bridge
+{
+namespace
+{
+
+struct Symptom {
+    const char *text;
+    hr_status status;
+    const char *cause;
+};
+
+constexpr char denied[] = "access is denied; check the credentials and their rights";
+
+/* Arrow tells the failures of an object store, and of a codec, apart by their text alone. */
+constexpr Symptom symptoms[] = {
+    {"ACCESS_DENIED", HR_DENIED, denied},
+    {"INVALID_ACCESS_KEY_ID", HR_DENIED, denied},
+    {"SIGNATURE_DOES_NOT_MATCH", HR_DENIED, denied},
+    {"HTTP status 403", HR_DENIED, denied},
+    {"NO_SUCH_BUCKET", HR_NOT_FOUND, "there is no such bucket; create it first"},
+    {"To create buckets", HR_NOT_FOUND, "there is no such bucket; create it first"},
+    {"NETWORK_CONNECTION", HR_IO, "the server cannot be reached; check the endpoint"},
+    {"Truncated compressed", HR_DATA, "the compressed data is cut short; get the file again"},
+    {"magic bytes not found", HR_DATA, "it is not a Parquet file, or it is cut short"},
+    {"Parquet file size is", HR_DATA, "it is not a Parquet file, or it is cut short"},
+};
+
+hr_status fail(hr_error *err, hr_status status, const char *cause)
+{
+    std::snprintf(err->message, sizeof err->message, "%s", cause);
+    return err->status = status;
+}
+
+hr_status status_of_errno(int code)
+{
+    if (code == ENOENT)
+        return HR_NOT_FOUND;
+    return code == EACCES || code == EPERM ? HR_DENIED : HR_IO;
+}
+
+} // namespace
+
+hr_status report(const Status &status, hr_error *err) noexcept
+{
+    if (status.ok())
+        return HR_OK;
+    const char *message = status.message().c_str();
+    for (const Symptom &symptom : symptoms)
+        if (std::strstr(message, symptom.text))
+            return fail(err, symptom.status, symptom.cause);
+    if (int code = arrow::internal::ErrnoFromStatus(status)) {
+        char cause[128];
+        return fail(err, status_of_errno(code), strerror_r(code, cause, sizeof cause));
+    }
+    if (status.IsOutOfMemory())
+        return fail(err, HR_NOMEM, message);
+    return fail(err, status.IsIOError() ? HR_IO : HR_DATA, message);
+}
+
+hr_status report_exception(hr_error *err) noexcept
+{
+    try {
+        throw;
+    } catch (const parquet::ParquetStatusException &exception) {
+        return report(exception.status(), err);
+    } catch (const std::bad_alloc &) {
+        return fail(err, HR_NOMEM, "out of memory");
+    } catch (const std::exception &exception) {
+        return fail(err, HR_DATA, exception.what());
+    } catch (...) {
+        return fail(err, HR_IO, "Apache Arrow failed and gave no reason");
+    }
+}
+
+} // namespace bridge
+
+const hr_arrow *hr_arrow_table(void)
+{
+    static const hr_arrow table = [] {
+        hr_arrow filled{};
+        filled.version = HR_ARROW_VERSION;
+        bridge::add_file_systems(filled);
+        bridge::add_streams(filled);
+        bridge::add_parquet_reader(filled);
+        bridge::add_parquet_writer(filled);
+        return filled;
+    }();
+    return &table;
+}

@@ -1,0 +1,103 @@
+/* All that Headrace asks of Apache Arrow C++, as one table of C functions.
+ *
+ * A failure's message gives the cause alone; the caller adds the place. A file system may be used
+ * by many threads at once, any other handle by one at a time. Every close accepts NULL. */
+#ifndef HR_BRIDGE_H
+#define HR_BRIDGE_H
+
+#include <headrace.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define HR_ARROW_VERSION 1
+
+typedef struct hr_fs hr_fs;
+typedef struct hr_input hr_input;
+typedef struct hr_output hr_output;
+typedef struct hr_parquet_reader hr_parquet_reader;
+typedef struct hr_parquet_writer hr_parquet_writer;
+
+typedef enum hr_file_kind {
+    HR_FILE_MISSING,
+    HR_FILE_REGULAR,
+    HR_FILE_FOLDER,
+    HR_FILE_SPECIAL, /* a pipe or a device */
+} hr_file_kind;
+
+typedef struct hr_file {
+    const char *path;
+    hr_file_kind kind;
+    int64_t size;
+    int64_t mtime; /* in nanoseconds */
+} hr_file;
+
+/* `file` is only lent. Returns false when memory is out. */
+typedef bool hr_file_fn(void *user, const hr_file *file);
+
+typedef struct hr_row_group {
+    int64_t rows;
+    int64_t bytes; /* in the file */
+} hr_row_group;
+
+/* A compression is one of Arrow's names, such as "zstd", or NULL for none. */
+typedef struct hr_arrow {
+    int version;
+
+    /* `url` has no path, and is NULL for local files. `endpoint` may be NULL. Paths in the file
+     * system start with *root, which lives as long as it does: for S3, the bucket. */
+    hr_status (*fs_open)(hr_fs **out, const char **root, const char *url, const char *endpoint,
+                         hr_error *err);
+    void (*fs_close)(hr_fs *fs);
+    hr_status (*stat)(hr_fs *fs, const char *path, hr_file *out, hr_error *err);
+    /* In no order. A folder that is missing is empty. */
+    hr_status (*list)(hr_fs *fs, const char *folder, bool recursive, hr_file_fn *visit, void *user,
+                      hr_error *err);
+    hr_status (*make_folder)(hr_fs *fs, const char *path, hr_error *err);
+    /* Replaces a file at `to`. An object store copies and then deletes. */
+    hr_status (*move)(hr_fs *fs, const hr_file *from, const char *to, hr_error *err);
+    /* A folder goes with all that it holds. */
+    hr_status (*remove)(hr_fs *fs, const hr_file *file, hr_error *err);
+
+    /* Reads the file's bytes from `start` up to `end`. */
+    hr_status (*input_open)(hr_input **out, hr_fs *fs, const hr_file *file, int64_t start,
+                            int64_t end, const char *compression, hr_error *err);
+    /* Gives fewer than `size` bytes only at the end. */
+    hr_status (*input_read)(hr_input *input, void *to, size_t size, size_t *got, hr_error *err);
+    void (*input_close)(hr_input *input);
+
+    hr_status (*output_open)(hr_output **out, hr_fs *fs, const char *path, const char *compression,
+                             hr_error *err);
+    hr_status (*output_write)(hr_output *output, hr_bytes bytes, hr_error *err);
+    hr_status (*output_finish)(hr_output *output, hr_error *err);
+    void (*output_close)(hr_output *output);
+
+    /* Reads the footer. *groups lives as long as the reader. */
+    hr_status (*parquet_open)(hr_parquet_reader **out, hr_fs *fs, const hr_file *file,
+                              const hr_row_group **groups, int *n_groups, hr_error *err);
+    /* Chooses those of the scan's columns that the file has, in row groups `start` up to `end`. */
+    hr_status (*parquet_select)(hr_parquet_reader *reader, const hr_scan *scan, int start, int end,
+                                struct ArrowSchema *schema, hr_error *err);
+    /* After the last batch, out->release is NULL. */
+    hr_status (*parquet_read)(hr_parquet_reader *reader, struct ArrowArray *out, hr_error *err);
+    void (*parquet_close)(hr_parquet_reader *reader);
+
+    /* Takes over `schema`. A row group ends once it takes `group_bytes` of memory. */
+    hr_status (*parquet_create)(hr_parquet_writer **out, hr_fs *fs, const char *path,
+                                struct ArrowSchema *schema, const char *compression,
+                                size_t group_bytes, hr_error *err);
+    /* Takes over `batch`. */
+    hr_status (*parquet_write)(hr_parquet_writer *writer, struct ArrowArray *batch, hr_error *err);
+    hr_status (*parquet_finish)(hr_parquet_writer *writer, hr_error *err);
+    void (*parquet_destroy)(hr_parquet_writer *writer);
+} hr_arrow;
+
+/* The module's only export. */
+HR_API const hr_arrow *hr_arrow_table(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,67 @@
+/* What the bridge's own files share. C++ only. */
+#ifndef HR_BRIDGE_INTERNAL_H
+#define HR_BRIDGE_INTERNAL_H
+
+#include <arrow/filesystem/type_fwd.h>
+#include <arrow/io/type_fwd.h>
+#include <arrow/result.h>
+#include <arrow/util/type_fwd.h>
+
+#include "bridge.h"
+
+struct hr_fs {
+    std::shared_ptr<arrow::fs::FileSystem> arrow;
+    std::string root;
+    bool remote = false;
+};
+
+/* Abandons the file unless it was finished. */
+struct hr_output {
+    std::shared_ptr<arrow::io::OutputStream> file, stream;
+    std::unique_ptr<arrow::util::Codec> codec;
+    size_t unsent = 0;
+    ~hr_output();
+};
+
+namespace bridge
+{
+
+using arrow::Result;
+using arrow::Status;
+
+hr_status report(const Status &status, hr_error *err) noexcept;
+/* Reports the exception that is being handled. */
+hr_status report_exception(hr_error *err) noexcept;
+
+/* guarded<f> is f for C: it takes an hr_error last, and lets no exception out. */
+template <auto function> struct Guard;
+template <typename... Args, Status (*function)(Args...)> struct Guard<function> {
+    static hr_status call(Args... args, hr_error *err) noexcept
+    {
+        try {
+            return report(function(args...), err);
+        } catch (...) {
+            return report_exception(err);
+        }
+    }
+};
+template <auto function> constexpr auto guarded = Guard<function>::call;
+
+template <typename Handle> void destroy(Handle *handle) noexcept
+{
+    delete handle;
+}
+
+Result<arrow::Compression::type> compression_named(const char *name);
+Result<std::shared_ptr<arrow::io::RandomAccessFile>> open_file(hr_fs *fs, const hr_file *file);
+Status output_open(hr_output **out, hr_fs *fs, const char *path, const char *compression);
+Status copy_through(hr_fs *fs, const hr_file *from, const char *to);
+
+void add_file_systems(hr_arrow &table);
+void add_streams(hr_arrow &table);
+void add_parquet_reader(hr_arrow &table);
+void add_parquet_writer(hr_arrow &table);
+
+} // namespace bridge
+
+#endif

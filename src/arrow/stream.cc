@@ -1,0 +1,135 @@
+/* A file's bytes, compressed or not. */
+#include <arrow/buffer.h>
+#include <arrow/filesystem/filesystem.h>
+#include <arrow/io/buffered.h>
+#include <arrow/io/compressed.h>
+#include <arrow/util/compression.h>
+
+#include "internal.h"
+
+struct hr_input {
+    std::unique_ptr<arrow::util::Codec> codec;
+    std::shared_ptr<arrow::io::InputStream> stream;
+};
+
+hr_output::~hr_output()
+{
+    if (file && !file->closed())
+        (void)file->Abort();
+    if (stream && !stream->closed()) /* its destructor would log the failure to do so */
+        (void)stream->Abort();
+    stream.reset();
+}
+
+namespace bridge
+{
+namespace
+{
+
+constexpr int64_t request_bytes = 8 << 20;
+constexpr size_t most_unsent = 32 << 20;
+
+Result<std::unique_ptr<arrow::util::Codec>> make_codec(const char *name)
+{
+    ARROW_ASSIGN_OR_RAISE(auto type, compression_named(name));
+    /* Arrow's own level for gzip is 9: several times slower than the tool's 6, for little gain. */
+    return arrow::util::Codec::Create(
+        type, type == arrow::Compression::GZIP ? 6 : arrow::util::kUseDefaultCompressionLevel);
+}
+
+Status input_open(hr_input **out, hr_fs *fs, const hr_file *file, int64_t start, int64_t end,
+                  const char *compression)
+{
+    using namespace arrow::io;
+    auto input = std::make_unique<hr_input>();
+    auto &stream = input->stream;
+    ARROW_ASSIGN_OR_RAISE(auto whole, open_file(fs, file));
+    ARROW_ASSIGN_OR_RAISE(stream, RandomAccessFile::GetStream(whole, start, end - start));
+    if (fs->remote && end > start) {
+        int64_t size = std::min(request_bytes, end - start);
+        ARROW_ASSIGN_OR_RAISE(
+            stream, BufferedInputStream::Create(size, arrow::default_memory_pool(), stream));
+    }
+    if (compression) {
+        ARROW_ASSIGN_OR_RAISE(input->codec, make_codec(compression));
+        ARROW_ASSIGN_OR_RAISE(stream, CompressedInputStream::Make(input->codec.get(), stream));
+    }
+    *out = input.release();
+    return Status::OK();
+}
+
+Status input_read(hr_input *input, void *to, size_t size, size_t *got)
+{
+    ARROW_ASSIGN_OR_RAISE(*got, input->stream->Read(size, to));
+    return Status::OK();
+}
+
+Status output_write(hr_output *output, hr_bytes bytes)
+{
+    if (bytes.size)
+        ARROW_RETURN_NOT_OK(output->stream->Write(bytes.data, bytes.size));
+    if ((output->unsent += bytes.size) < most_unsent)
+        return Status::OK();
+    /* Uploads run in the background, and would queue without bound. */
+    output->unsent = 0;
+    return output->file->Flush();
+}
+
+Status output_finish(hr_output *output)
+{
+    return output->stream->Close();
+}
+
+} // namespace
+
+Result<arrow::Compression::type> compression_named(const char *name)
+{
+    return arrow::util::Codec::GetCompressionType(name ? name : "uncompressed");
+}
+
+Result<std::shared_ptr<arrow::io::RandomAccessFile>> open_file(hr_fs *fs, const hr_file *file)
+{
+    arrow::fs::FileInfo info(file->path, arrow::fs::FileType::File);
+    info.set_size(file->size); /* saves a request */
+    return fs->arrow->OpenInputFile(info);
+}
+
+Status output_open(hr_output **out, hr_fs *fs, const char *path, const char *compression)
+{
+    auto output = std::make_unique<hr_output>();
+    ARROW_ASSIGN_OR_RAISE(output->file, fs->arrow->OpenOutputStream(path));
+    output->stream = output->file;
+    if (compression) {
+        ARROW_ASSIGN_OR_RAISE(output->codec, make_codec(compression));
+        ARROW_ASSIGN_OR_RAISE(output->stream, arrow::io::CompressedOutputStream::Make(
+                                                  output->codec.get(), output->file));
+    }
+    *out = output.release();
+    return Status::OK();
+}
+
+Status copy_through(hr_fs *fs, const hr_file *from, const char *to)
+{
+    ARROW_ASSIGN_OR_RAISE(auto input, open_file(fs, from));
+    hr_output *opened;
+    ARROW_RETURN_NOT_OK(output_open(&opened, fs, to, nullptr));
+    std::unique_ptr<hr_output> output(opened);
+    for (int64_t at = 0; at < from->size; at += request_bytes) {
+        ARROW_ASSIGN_OR_RAISE(auto bytes, input->ReadAt(at, request_bytes));
+        ARROW_RETURN_NOT_OK(output_write(opened, {bytes->data(), size_t(bytes->size())}));
+    }
+    return output_finish(opened);
+}
+
+void add_streams(hr_arrow &table)
+{
+    table.input_open = guarded<input_open>;
+    table.input_read = guarded<input_read>;
+    table.input_close = destroy;
+    table.output_open = guarded<output_open>;
+    table.output_write = guarded<output_write>;
+    table.output_finish = guarded<output_finish>;
+    table.output_close = destroy;
+}
+
+} // namespace bridge

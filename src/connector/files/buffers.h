@@ -1,0 +1,29 @@
+/* The memory of a reader's blocks, used again as the engine gives it back. */
+#ifndef HR_BUFFERS_H
+#define HR_BUFFERS_H
+
+#include <pthread.h>
+
+#include "base/base.h"
+
+typedef struct hr_buffer {
+    hr_buf bytes;
+    struct hr_buffers *home;
+    struct hr_buffer *next;
+} hr_buffer;
+
+typedef struct hr_buffers {
+    pthread_mutex_t lock;
+    hr_buffer *idle;
+} hr_buffers;
+
+#define HR_BUFFERS_INIT {.lock = PTHREAD_MUTEX_INITIALIZER}
+
+/* An empty buffer; NULL when memory is out. */
+hr_buffer *hr_buffer_take(hr_buffers *buffers);
+/* A block's `release`. Safe from any thread, and accepts NULL. */
+void hr_buffer_release(void *buffer);
+/* Every buffer must have come back. */
+void hr_buffers_free(hr_buffers *buffers);
+
+#endif

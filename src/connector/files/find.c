@@ -1,0 +1,226 @@
+#include "connector/files/find.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "connector/files/intent.h"
+#include "connector/files/spool.h"
+
+typedef struct search {
+    hr_found *found;
+    const hr_root *root;
+    const hr_store *store;
+    const hr_format_ops *format;
+    hr_context *context;
+    size_t path_prefix, name_prefix; /* how much of the root's path and name every file shares */
+} search;
+
+static hr_status add_file(search *s, const hr_file *file, const hr_format_ops *format,
+                          hr_error *err)
+{
+    struct hr_found_file *added = HR_PUSH(s->found->files, s->found->count);
+    if (!added)
+        return hr_no_memory(err);
+    added->root = s->root->index;
+    hr_piece *whole = &added->whole;
+    *whole = (hr_piece){
+        .store = s->store, .context = s->context, .format = format, .file = *file, .end = -1};
+    whole->file.path = strdup(file->path);
+    whole->name = hr_format("%.*s%s", (int)s->name_prefix, s->root->address.name,
+                            file->path + s->path_prefix);
+    return whole->file.path && whole->name ? HR_OK : hr_no_memory(err);
+}
+
+static hr_status add_named_file(search *s, const hr_file *file, hr_error *err)
+{
+    const hr_format_ops *format = s->format ? s->format : hr_format_of(file->path);
+    if (!format)
+        return hr_fail(err, HR_USAGE,
+                       "the name \"%s\" does not tell the format; set format to " HR_FORMAT_NAMES,
+                       hr_path_name(file->path));
+    return add_file(s, file, format, err);
+}
+
+static bool is_hidden_below(const char *path, size_t folder_size)
+{
+    const char *rest = path + folder_size - 1;
+    return strstr(rest, "/.") || strstr(rest, "/_");
+}
+
+/* Adds every visible file, with the format that its suffix gives, if any. An object store lists a
+ * whole tree at once; a disk is walked, which spares its hidden folders. */
+static hr_status walk(search *s, const char *folder, hr_error *err)
+{
+    hr_listing listing;
+    size_t size = strlen(folder);
+    HR_TRY(hr_check_cancel(s->context, err));
+    hr_status rc = hr_store_list(s->store, folder, !s->store->local, &listing, err);
+    if (rc == HR_OK)
+        rc = hr_refuse_half_committed(s->store, &listing, err);
+    for (size_t i = 0; rc == HR_OK && i < listing.count; i++) {
+        const hr_file *file = &listing.files[i];
+        if (is_hidden_below(file->path, size))
+            continue;
+        if (file->kind == HR_FILE_REGULAR)
+            rc = add_file(s, file, hr_format_of(file->path), err);
+        else if (file->kind == HR_FILE_FOLDER && s->store->local)
+            rc = walk(s, file->path, err);
+    }
+    hr_listing_free(&listing);
+    return rc;
+}
+
+static void free_file(struct hr_found_file *file)
+{
+    free((char *)file->whole.name);
+    free((char *)file->whole.file.path);
+}
+
+/* Keeps the files that have the format's suffix or, if there are none, those with no known one. */
+static hr_status add_folder(search *s, const char *folder, hr_error *err)
+{
+    hr_found *found = s->found;
+    size_t first = found->count, kept = first;
+    HR_TRY(walk(s, folder, err));
+    const hr_format_ops *seen = NULL;
+    for (size_t i = first; i < found->count; i++) {
+        const hr_format_ops *own = found->files[i].whole.format;
+        if (!s->format && own && seen && own != seen)
+            return hr_fail(err, HR_USAGE,
+                           "it holds both %s and %s files; set format to one of them", seen->name,
+                           own->name);
+        if (own && (!s->format || own == s->format))
+            seen = own;
+    }
+    if (!seen && !s->format && found->count > first)
+        return hr_fail(err, HR_USAGE,
+                       "no name in the folder tells its format; set format to " HR_FORMAT_NAMES);
+    for (size_t i = first; i < found->count; i++) {
+        struct hr_found_file file = found->files[i];
+        if (file.whole.format != seen) {
+            free_file(&file);
+            continue;
+        }
+        file.whole.format = seen ? seen : s->format;
+        found->files[kept++] = file;
+    }
+    found->count = kept;
+    return HR_OK;
+}
+
+static hr_status add_matches(search *s, const char *folder, const char *pattern, hr_error *err);
+
+static hr_status match_entry(search *s, const hr_file *file, const char *pattern, hr_error *err)
+{
+    const char *name = hr_path_name(file->path), *end = strchrnul(pattern, '/');
+    if (hr_name_is_hidden(name) && *name != *pattern)
+        return HR_OK;
+    bool is_folder = file->kind == HR_FILE_FOLDER;
+    if (hr_starts_with(pattern, "**/")) {
+        size_t before = s->found->count;
+        HR_TRY(match_entry(s, file, end + 1, err));
+        bool descend = is_folder && s->found->count == before;
+        return descend ? add_matches(s, file->path, pattern, err) : HR_OK;
+    }
+    hr_path step;
+    snprintf(step.text, sizeof step.text, "%.*s", (int)(end - pattern), pattern);
+    if (fnmatch(step.text, name, 0) != 0)
+        return HR_OK;
+    if (is_folder)
+        return *end ? add_matches(s, file->path, end + 1, err) : add_folder(s, file->path, err);
+    return !*end && file->kind == HR_FILE_REGULAR ? add_named_file(s, file, err) : HR_OK;
+}
+
+static hr_status add_matches(search *s, const char *folder, const char *pattern, hr_error *err)
+{
+    hr_listing listing;
+    HR_TRY(hr_check_cancel(s->context, err));
+    hr_status rc = hr_store_list(s->store, folder, false, &listing, err);
+    if (rc == HR_OK)
+        rc = hr_refuse_half_committed(s->store, &listing, err);
+    for (size_t i = 0; rc == HR_OK && i < listing.count; i++)
+        rc = match_entry(s, &listing.files[i], pattern, err);
+    hr_listing_free(&listing);
+    return rc;
+}
+
+/* The glob is looked for in the name, which lacks the working folder's own odd characters. */
+static hr_status add_glob(search *s, const char *path, hr_error *err)
+{
+    const char *name = s->root->address.name;
+    size_t fixed = strcspn(name, "*?[");
+    while (fixed && name[fixed - 1] != '/')
+        fixed--;
+    size_t size = strlen(path), pattern_size = strlen(name + fixed);
+    if (!strpbrk(name, "*?[") || pattern_size >= size)
+        return hr_fail(err, HR_NOT_FOUND, "there is no such file or folder");
+    s->name_prefix = fixed;
+    s->path_prefix = size - pattern_size;
+    hr_path folder;
+    snprintf(folder.text, sizeof folder.text, "%.*s", (int)HR_MAX(s->path_prefix - 1, 1), path);
+    size_t before = s->found->count;
+    HR_TRY(add_matches(s, folder.text, path + s->path_prefix, err));
+    return s->found->count > before ? HR_OK : hr_fail(err, HR_NOT_FOUND, "no file matches");
+}
+
+static hr_status add_pipe(search *s, hr_root *root, const char *path, hr_error *err)
+{
+    if (root->spool < 0)
+        HR_TRY(hr_spool(&root->spool, root->standard_input ? NULL : path, s->context, err));
+    char copy[64];
+    s->path_prefix = (size_t)snprintf(copy, sizeof copy, "/proc/%d/fd/%d", getpid(), root->spool);
+    hr_file file;
+    HR_TRY(hr_store_stat(s->store, copy, &file, err));
+    const hr_format_ops *format = s->format ? s->format : hr_format_of(path);
+    return add_file(s, &file, format ? format : &hr_json_format, err);
+}
+
+static hr_status add_root(search *s, hr_root *root, const char *path, hr_error *err)
+{
+    if (root->standard_input)
+        return add_pipe(s, root, path, err);
+    hr_file file;
+    size_t before = s->found->count;
+    HR_TRY(hr_store_stat(s->store, path, &file, err));
+    switch (file.kind) {
+    case HR_FILE_MISSING: return add_glob(s, path, err);
+    case HR_FILE_REGULAR: return add_named_file(s, &file, err);
+    case HR_FILE_SPECIAL: return add_pipe(s, root, path, err);
+    default: HR_TRY(add_folder(s, path, err));
+    }
+    if (s->found->count == before)
+        return hr_fail(err, HR_NOT_FOUND, "the folder holds no %s files",
+                       s->format ? s->format->name : "data");
+    return HR_OK;
+}
+
+hr_status hr_find_files(hr_found *found, hr_root *root, const hr_format_ops *format,
+                        hr_context *context, hr_error *err)
+{
+    char *path = hr_store_path(root->store, &root->address);
+    if (!path)
+        return hr_no_memory(err);
+    search s = {.found = found,
+                .root = root,
+                .store = root->store,
+                .format = format,
+                .context = context,
+                .path_prefix = strlen(path),
+                .name_prefix = strlen(root->address.name)};
+    size_t first = found->count;
+    hr_status rc = add_root(&s, root, path, err);
+    for (size_t i = first; rc == HR_OK && i < found->count; i++) {
+        hr_piece *whole = &found->files[i].whole;
+        whole->compression = whole->format->typed ? NULL : hr_compression_of(whole->name);
+    }
+    free(path);
+    return rc;
+}
+
+void hr_found_free(hr_found *found)
+{
+    for (size_t i = 0; i < found->count; i++)
+        free_file(&found->files[i]);
+    free(found->files);
+}

@@ -1,0 +1,29 @@
+/* Turns a path, a folder, a glob or a pipe into files. */
+#ifndef HR_FIND_H
+#define HR_FIND_H
+
+#include "connector/files/format.h"
+
+/* One of a source's locations. */
+typedef struct hr_root {
+    size_t index;
+    hr_address address;
+    const hr_store *store;
+    bool standard_input;
+    int spool; /* a pipe's copy, once it is made; else -1 */
+} hr_root;
+
+typedef struct hr_found {
+    struct hr_found_file {
+        size_t root;
+        hr_piece whole; /* owns its name and path */
+    } *files;
+    size_t count;
+} hr_found;
+
+/* Appends the root's files in order; at least one. `format` is the user's, or NULL. */
+hr_status hr_find_files(hr_found *found, hr_root *root, const hr_format_ops *format,
+                        hr_context *context, hr_error *err);
+void hr_found_free(hr_found *found);
+
+#endif

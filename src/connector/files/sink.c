@@ -1,0 +1,304 @@
+/* The sink: its options, standard output, and the way into the staged write. */
+#include <errno.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/json.h"
+#include "codec/encode.h"
+#include "connector/files/files.h"
+#include "connector/files/pieces.h"
+#include "connector/files/stage.h"
+
+static const hr_option sink_options[] = {
+    {.name = "location",
+     .help = "a file, a folder for parts, a URL of one, or - for standard output",
+     .required = true},
+    {.name = "format",
+     .help = "the files' format; by default that of the suffix, else parquet",
+     .choices = HR_FORMAT_NAMES},
+    {.name = "mode",
+     .help = "what to do when the target exists",
+     .choices = "error|append|overwrite|ignore",
+     .fallback = "error"},
+    {.name = "compression",
+     .help = "by default snappy for Parquet, and that of the suffix for JSON",
+     .choices = "none|snappy|zstd|gzip|bz2|lz4|brotli"},
+    {.name = "plain",
+     .help = "write times, ObjectIds and bytes as JSON strings, not as Extended JSON",
+     .kind = HR_OPTION_FLAG},
+    {.name = "skip_empty", .help = "write no file when there are no rows", .kind = HR_OPTION_FLAG},
+    HR_ENDPOINT_OPTION,
+    {0},
+};
+
+typedef struct sink {
+    hr_target target;
+    const char *endpoint;
+    bool standard_output;
+    pthread_mutex_t lock; /* of opening the store */
+} sink;
+
+typedef struct writer {
+    sink *sink;
+    hr_task *task;
+    hr_stage stage;
+    hr_piece_writer *pieces; /* NULL when no file is written */
+    hr_buf text;
+    bool pipe_closed;
+} writer;
+
+static hr_status at_target(const sink *self, hr_status rc, hr_error *err)
+{
+    return rc == HR_OK || rc == HR_CANCELLED ? rc
+                                             : hr_error_at(err, "%s", self->target.address.name);
+}
+
+/* Such a name would otherwise become a folder of Parquet files. */
+static bool names_another_format(const char *path)
+{
+    static const char *const suffixes[] = {".csv",   ".tsv",  ".txt", ".bson", ".avro", ".orc",
+                                           ".arrow", ".xlsx", ".gz",  ".zst",  ".bz2",  ".zip"};
+    const char *suffix = strrchr(hr_path_name(path), '.');
+    for (size_t i = 0; suffix && i < HR_COUNT(suffixes); i++)
+        if (strcasecmp(suffix, suffixes[i]) == 0)
+            return true;
+    return false;
+}
+
+static hr_status choose_format(sink *self, const char *name, hr_error *err)
+{
+    hr_target *target = &self->target;
+    const hr_format_ops *asked = hr_format_named(name), *implied = &hr_json_format;
+    if (!self->standard_output) {
+        implied = target->address.folder ? NULL : hr_format_of(target->address.path);
+        target->has_suffix = implied != NULL;
+    }
+    if (asked && implied && asked != implied)
+        return hr_fail(err, HR_USAGE,
+                       "this target takes %s, not %s; name a file that ends in %s, or a folder",
+                       implied->name, asked->name, asked->suffixes[0]);
+    if (!asked && !implied && !target->address.folder && names_another_format(target->address.path))
+        return hr_fail(err, HR_USAGE,
+                       "the suffix is not that of a known format (" HR_FORMAT_NAMES
+                       "); end the name with / to write a folder");
+    target->format = asked ? asked : implied ? implied : &hr_parquet_format;
+    return HR_OK;
+}
+
+static hr_status choose_compression(sink *self, const char *asked, hr_error *err)
+{
+    hr_target *target = &self->target;
+    const hr_format_ops *format = target->format;
+    const char *name = asked ? asked : format->compression;
+    if (!strstr(format->compressions, name))
+        return hr_fail(err, HR_USAGE, "the compression of %s must be %s", format->name,
+                       format->compressions);
+    if (self->standard_output || (target->has_suffix && !format->typed)) {
+        const char *implied = hr_compression_of(target->address.name);
+        name = implied ? implied : "none";
+        if (asked && strcmp(asked, name) != 0)
+            return hr_fail(err, HR_USAGE, "for the compression %s, name a file that ends in %s%s",
+                           asked, format->suffixes[0], hr_compression_suffix(asked));
+    }
+    target->compression = strcmp(name, "none") == 0 ? NULL : name;
+    return HR_OK;
+}
+
+static hr_mode mode_named(const char *name)
+{
+    static const char *const names[] = {[HR_MODE_ERROR] = "error",
+                                        [HR_MODE_APPEND] = "append",
+                                        [HR_MODE_OVERWRITE] = "overwrite",
+                                        [HR_MODE_IGNORE] = "ignore"};
+    hr_mode mode = HR_MODE_IGNORE;
+    while (mode != HR_MODE_ERROR && strcmp(names[mode], name) != 0)
+        mode--;
+    return mode;
+}
+
+static void sink_destroy(void *state)
+{
+    sink *self = state;
+    hr_store_close(&self->target.store);
+    hr_address_free(&self->target.address);
+    pthread_mutex_destroy(&self->lock);
+    free(self);
+}
+
+static hr_status configure(sink *self, const hr_options *options, hr_error *err)
+{
+    const char *location = hr_option_text(options, "location");
+    self->standard_output = strcmp(location, "-") == 0;
+    HR_TRY(hr_address_parse(&self->target.address,
+                            self->standard_output ? "standard output" : location, err));
+    hr_status rc = choose_format(self, hr_option_text(options, "format"), err);
+    if (rc == HR_OK)
+        rc = choose_compression(self, hr_option_text(options, "compression"), err);
+    return at_target(self, rc, err);
+}
+
+static hr_status sink_create(void **out, hr_context *context, const hr_options *options, void *user,
+                             unsigned *traits, hr_error *err)
+{
+    (void)user;
+    sink *self = malloc(sizeof *self);
+    if (!self)
+        return hr_no_memory(err);
+    *self = (sink){.target = {.context = context,
+                              .mode = mode_named(hr_option_text(options, "mode")),
+                              .plain = hr_option_flag(options, "plain"),
+                              .skip_empty = hr_option_flag(options, "skip_empty")},
+                   .endpoint = hr_option_text(options, "endpoint"),
+                   .lock = PTHREAD_MUTEX_INITIALIZER};
+    hr_status rc = configure(self, options, err);
+    if (rc != HR_OK) {
+        sink_destroy(self);
+        return rc;
+    }
+    *traits = (self->standard_output ? HR_SINK_ORDERED : HR_SINK_STAGED) |
+              (self->target.format->typed ? HR_SINK_WIDENS : HR_SINK_DOCUMENTS) |
+              (self->target.has_suffix ? HR_SINK_ONE_WRITER : 0);
+    *out = self;
+    return HR_OK;
+}
+
+static hr_status connect_store(sink *self, hr_error *err)
+{
+    hr_target *target = &self->target;
+    pthread_mutex_lock(&self->lock);
+    hr_status rc = target->store.fs
+                       ? HR_OK
+                       : hr_store_open(&target->store, &target->address, self->endpoint, err);
+    pthread_mutex_unlock(&self->lock);
+    return rc;
+}
+
+static hr_status load_stage(hr_stage *out, sink *self, const hr_write *write, hr_error *err)
+{
+    HR_TRY(connect_store(self, err));
+    return hr_stage_load(out, &self->target, write, err);
+}
+
+static hr_status sink_begin(void *state, const hr_write *write, hr_buf *out, hr_error *err)
+{
+    sink *self = state;
+    if (self->standard_output)
+        return HR_OK;
+    hr_status rc = connect_store(self, err);
+    if (rc == HR_OK)
+        rc = hr_stage_begin(&self->target, write->run, out, err);
+    return at_target(self, rc, err);
+}
+
+static void sink_close(void *state)
+{
+    writer *w = state;
+    hr_piece_writer_free(w->pieces);
+    hr_buf_free(&w->text);
+    free(w);
+}
+
+static hr_status sink_open(void *state, const hr_write *write, hr_task *task, void **out,
+                           hr_error *err)
+{
+    sink *self = state;
+    writer *w = calloc(1, sizeof *w);
+    if (!w)
+        return hr_no_memory(err);
+    w->sink = self;
+    w->task = task;
+    hr_status rc = HR_OK;
+    if (!self->standard_output && (rc = load_stage(&w->stage, self, write, err)) == HR_OK &&
+        !w->stage.ignored && !(w->pieces = hr_piece_writer_new(&w->stage, task)))
+        rc = hr_no_memory(err);
+    if (rc == HR_OK)
+        *out = w;
+    else
+        sink_close(w);
+    return at_target(self, rc, err);
+}
+
+/* The command ends with SIGPIPE. A program that ignores it has the rest of the rows dropped. */
+static hr_status print_rows(writer *w, const hr_batch *batch, hr_error *err)
+{
+    if (w->pipe_closed)
+        return HR_OK;
+    w->text.size = 0;
+    HR_TRY(hr_encode_json_lines(&w->text, batch, w->sink->target.plain, err));
+    hr_status rc = hr_write_all(STDOUT_FILENO, hr_buf_bytes(&w->text), "standard output", err);
+    w->pipe_closed = rc != HR_OK && errno == EPIPE;
+    return w->pipe_closed ? HR_OK : rc;
+}
+
+static hr_status sink_write(void *state, const hr_batch *batch, hr_error *err)
+{
+    writer *w = state;
+    if (w->sink->standard_output)
+        return print_rows(w, batch, err);
+    if (w->pieces)
+        return at_target(w->sink, hr_piece_writer_write(w->pieces, batch, err), err);
+    hr_task_count(w->task, "rows_ignored", hr_batch_rows(batch));
+    return HR_OK;
+}
+
+static hr_status sink_finish(void *state, hr_buf *receipt, hr_error *err)
+{
+    writer *w = state;
+    return w->pieces ? at_target(w->sink, hr_piece_writer_finish(w->pieces, receipt, err), err)
+                     : HR_OK;
+}
+
+static hr_status gather_pieces(json_t *pieces, const hr_bytes *receipts, size_t n_receipts,
+                               hr_error *err)
+{
+    for (size_t i = 0; i < n_receipts; i++) {
+        if (!receipts[i].size)
+            continue;
+        json_t *own;
+        HR_TRY(hr_json_load(&own, receipts[i], "a receipt", err));
+        int failed = json_array_extend(pieces, own);
+        json_decref(own);
+        if (failed)
+            return hr_no_memory(err);
+    }
+    return HR_OK;
+}
+
+static hr_status sink_commit(void *state, const hr_write *write, const hr_bytes *receipts,
+                             size_t n_receipts, const hr_type *type, hr_error *err)
+{
+    sink *self = state;
+    if (self->standard_output)
+        return HR_OK;
+    json_t *pieces = json_array();
+    hr_stage stage;
+    hr_status rc = gather_pieces(pieces, receipts, n_receipts, err);
+    if (rc == HR_OK && (rc = load_stage(&stage, self, write, err)) == HR_OK)
+        rc = hr_stage_commit(&stage, pieces, type, err);
+    json_decref(pieces);
+    return at_target(self, rc, err);
+}
+
+static void sink_abort(void *state, const hr_write *write)
+{
+    hr_stage stage;
+    hr_error ignored;
+    if (write->state.size && load_stage(&stage, state, write, &ignored) == HR_OK)
+        hr_stage_discard(&stage);
+}
+
+const hr_sink_ops hr_files_sink = {
+    .version = HR_PLUGIN_VERSION,
+    .name = "files",
+    .schemes = hr_store_schemes,
+    .options = sink_options,
+    .create = sink_create,
+    .destroy = sink_destroy,
+    .begin = sink_begin,
+    .open = sink_open,
+    .write = sink_write,
+    .finish = sink_finish,
+    .close = sink_close,
+    .commit = sink_commit,
+    .abort = sink_abort,
+};

@@ -1,0 +1,225 @@
+#include "connector/files/store.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "plugin/location.h"
+
+const char *const hr_store_schemes[] = {"file",   "s3",   "gs",    "gcs", "hdfs",
+                                        "viewfs", "abfs", "abfss", NULL};
+
+static void percent_decode(char *text)
+{
+    char *out = text;
+    for (; *text; text++, out++) {
+        uint8_t byte = (uint8_t)*text;
+        if (byte == '%' && isxdigit((uint8_t)text[1]) && isxdigit((uint8_t)text[2])) {
+            hr_hex_decode(&byte, 1, (hr_bytes){(uint8_t *)text + 1, 2});
+            text += 2;
+        }
+        *out = (char)byte;
+    }
+    *out = '\0';
+}
+
+/* Absolute, because another process may open it. */
+static char *local_path(const char *path)
+{
+    const char *home = getenv("HOME");
+    if (home && path[0] == '~' && (path[1] == '/' || !path[1]))
+        return hr_format("%s%s", home, path + 1);
+    hr_path here;
+    if (*path == '/' || !getcwd(here.text, sizeof here.text))
+        return strdup(path);
+    return hr_format("%s/%s", here.text[1] ? here.text : "", path);
+}
+
+/* A '?' is a glob's unless "name=" follows it. */
+static const char *find_query(const char *url)
+{
+    const char *mark = url;
+    for (; *(mark = strchrnul(mark, '?')); mark++)
+        if (mark[1 + strcspn(mark + 1, "=?/.")] == '=')
+            break;
+    return mark;
+}
+
+static void parse_url(hr_address *out, const char *url, size_t scheme)
+{
+    const char *authority = url + scheme + strlen("://"), *query = find_query(authority);
+    /* A secret key may hold slashes. */
+    const char *at = memchr(authority, '@', (size_t)(query - authority));
+    bool has_password = at && authority[strcspn(authority, ":/")] == ':';
+    const char *path = HR_MIN(strchrnul(has_password ? at : authority, '/'), query);
+    hr_buf origin = {0};
+    for (const char *c = url; c < path; c++)
+        if (*c == '/' && c >= authority)
+            hr_buf_text(&origin, "%2F");
+        else
+            hr_buf_byte(&origin, (uint8_t)*c);
+    out->origin = hr_format("%s%s", hr_buf_string(&origin), query);
+    if (out->origin && !origin.failed)
+        out->path = strndup(path, (size_t)(query - path));
+    hr_buf_free(&origin);
+    if (out->name)
+        out->name[find_query(out->name) - out->name] = '\0';
+}
+
+static bool trim_slashes(char *path)
+{
+    size_t size = strlen(path), whole = size;
+    while (size > 1 && path[size - 1] == '/')
+        path[--size] = '\0';
+    return size < whole;
+}
+
+hr_status hr_address_parse(hr_address *out, const char *location, hr_error *err)
+{
+    *out = (hr_address){.name = hr_location_redact(location)};
+    size_t scheme = hr_location_scheme(location);
+    if (!*location)
+        return hr_fail(err, HR_USAGE, "the path is empty");
+    if (!scheme)
+        out->path = local_path(location);
+    else if (!hr_starts_with(location, "file://"))
+        parse_url(out, location, scheme);
+    else if ((out->path = local_path(location + strlen("file://"))))
+        percent_decode(out->path);
+    if (!out->path || !out->name)
+        return hr_no_memory(err);
+    trim_slashes(out->name);
+    out->folder = trim_slashes(out->path);
+    return HR_OK;
+}
+
+void hr_address_free(hr_address *address)
+{
+    free(address->origin);
+    free(address->path);
+    free(address->name);
+}
+
+hr_status hr_store_open(hr_store *out, const hr_address *address, const char *endpoint,
+                        hr_error *err)
+{
+    *out = (hr_store){.local = !address->origin};
+    HR_TRY(hr_arrow_load(&out->arrow, err));
+    return out->arrow->fs_open(&out->fs, &out->root, address->origin, endpoint, err);
+}
+
+void hr_store_close(hr_store *store)
+{
+    if (store->fs)
+        store->arrow->fs_close(store->fs);
+    store->fs = NULL;
+}
+
+char *hr_store_path(const hr_store *store, const hr_address *address)
+{
+    char *path = hr_format("%s%s", store->root, address->path);
+    if (path)
+        trim_slashes(path);
+    return path;
+}
+
+static bool add_to_listing(void *user, const hr_file *file)
+{
+    hr_listing *listing = user;
+    hr_file *added = HR_PUSH(listing->files, listing->count);
+    if (!added)
+        return false;
+    *added = *file;
+    return (added->path = strdup(file->path)) != NULL;
+}
+
+/* A slash sorts first, so that a recursive listing has the order of a walk. */
+static int compare_paths(const void *a, const void *b)
+{
+    const char *left = ((const hr_file *)a)->path, *right = ((const hr_file *)b)->path;
+    for (; *left && *left == *right; left++)
+        right++;
+    return (*left == '/' ? 1 : (uint8_t)*left) - (*right == '/' ? 1 : (uint8_t)*right);
+}
+
+hr_status hr_store_list(const hr_store *store, const char *folder, bool recursive, hr_listing *out,
+                        hr_error *err)
+{
+    *out = (hr_listing){0};
+    HR_TRY(store->arrow->list(store->fs, folder, recursive, add_to_listing, out, err));
+    if (out->count)
+        qsort(out->files, out->count, sizeof *out->files, compare_paths);
+    return HR_OK;
+}
+
+void hr_listing_free(hr_listing *listing)
+{
+    for (size_t i = 0; i < listing->count; i++)
+        free((char *)listing->files[i].path);
+    free(listing->files);
+    *listing = (hr_listing){0};
+}
+
+hr_status hr_store_remove(const hr_store *store, const char *path, hr_error *err)
+{
+    hr_file file;
+    HR_TRY(hr_store_stat(store, path, &file, err));
+    return file.kind == HR_FILE_MISSING ? HR_OK : store->arrow->remove(store->fs, &file, err);
+}
+
+hr_status hr_store_write(const hr_store *store, const char *path, hr_bytes bytes, hr_error *err)
+{
+    hr_output *output;
+    HR_TRY(store->arrow->output_open(&output, store->fs, path, NULL, err));
+    hr_status rc = store->arrow->output_write(output, bytes, err);
+    if (rc == HR_OK)
+        rc = store->arrow->output_finish(output, err);
+    store->arrow->output_close(output);
+    return rc;
+}
+
+hr_status hr_store_read(const hr_store *store, hr_input *input, hr_buf *out, size_t size,
+                        hr_error *err)
+{
+    if (!hr_buf_reserve(out, size + HR_BLOCK_PADDING))
+        return hr_no_memory(err);
+    size_t got;
+    HR_TRY(store->arrow->input_read(input, out->data + out->size, size, &got, err));
+    out->size += got;
+    return HR_OK;
+}
+
+hr_status hr_store_read_range(const hr_store *store, const hr_file *file, int64_t start,
+                              int64_t end, hr_buf *out, hr_error *err)
+{
+    hr_input *input;
+    HR_TRY(store->arrow->input_open(&input, store->fs, file, start, end, NULL, err));
+    hr_status rc = hr_store_read(store, input, out, (size_t)(end - start), err);
+    store->arrow->input_close(input);
+    return rc;
+}
+
+hr_path hr_path_join(const char *folder, const char *name)
+{
+    hr_path path;
+    int size =
+        snprintf(path.text, sizeof path.text, "%s/%s", strcmp(folder, "/") ? folder : "", name);
+    if (size < 0 || size >= HR_PATH_SIZE)
+        *path.text = '\0';
+    return path;
+}
+
+hr_path hr_path_parent(const char *path)
+{
+    hr_path parent;
+    int size = (int)(hr_path_name(path) - path);
+    snprintf(parent.text, sizeof parent.text, "%.*s", size > 1 ? size - 1 : size, path);
+    return parent;
+}
+
+const char *hr_path_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}

@@ -1,0 +1,47 @@
+/* What the files of the sink share. A message gives only the cause; sink.c adds the target. */
+#ifndef HR_TARGET_H
+#define HR_TARGET_H
+
+#include "connector/files/format.h"
+
+typedef enum hr_mode { HR_MODE_ERROR, HR_MODE_APPEND, HR_MODE_OVERWRITE, HR_MODE_IGNORE } hr_mode;
+
+/* What the user asked for. */
+typedef struct hr_target {
+    hr_context *context;
+    hr_address address;
+    hr_store store;
+    const hr_format_ops *format;
+    const char *compression;
+    hr_mode mode;
+    bool plain, skip_empty;
+    bool has_suffix; /* it is one file, unless a folder of that name is there */
+} hr_target;
+
+/* One job's write to a target, as `begin` found it. */
+typedef struct hr_stage {
+    const hr_target *target;
+    const hr_store *store;
+    const char *run;
+    hr_path path;    /* the target, with links resolved */
+    hr_path staging; /* the hidden folder of this job's pieces */
+    hr_path anchor;  /* the nearest path, from the target up, that was there before */
+    int64_t mtime;   /* of the file that was at `path` */
+    bool is_file;
+    bool ignored; /* the target exists and the mode is "ignore" */
+} hr_stage;
+
+/* A file to write in the staging folder; `path` is filled in. */
+static inline hr_part hr_stage_part(const hr_stage *stage, const char *name, const hr_type *type,
+                                    hr_path *path)
+{
+    *path = hr_path_join(stage->staging.text, name);
+    return (hr_part){.store = stage->store,
+                     .path = path->text,
+                     .compression = stage->target->compression,
+                     .type = type,
+                     .memory = stage->target->context->writer_bytes,
+                     .plain = stage->target->plain};
+}
+
+#endif
