@@ -11,7 +11,7 @@ import pytest
 from hypothesis import settings
 from pyarrow import fs
 
-from servers import Minio, Mongod, ReplicaSet
+from servers import Minio, Mongod, MongoProxy, ReplicaSet
 
 ROOT = Path(__file__).parents[1]
 BUILD = ROOT / os.environ.get("HEADRACE_BUILD", "build/release")
@@ -41,6 +41,13 @@ def collection(mongo):
     collection = mongo.client.test[unique_name()]
     yield collection
     collection.drop()
+
+
+@pytest.fixture
+def proxy(mongo):
+    """A way to `mongo`, with a `.uri` of its own, that records commands and injects faults."""
+    with MongoProxy(mongo.address) as proxy:
+        yield proxy
 
 
 @pytest.fixture(scope="session")

@@ -3,8 +3,22 @@
 Each is a context manager. `make servers` installs the programs.
 """
 
+from .certificates import self_signed
 from .minio import Minio
+from .mongo_proxy import Fault, MongoProxy
+from .mongo_sharded import ShardedCluster
 from .mongodb import Mongod, ReplicaSet
 from .process import Server, ServerError, free_port
 
-__all__ = ["Minio", "Mongod", "ReplicaSet", "Server", "ServerError", "free_port"]
+__all__ = [
+    "Fault",
+    "Minio",
+    "MongoProxy",
+    "Mongod",
+    "ReplicaSet",
+    "Server",
+    "ServerError",
+    "ShardedCluster",
+    "free_port",
+    "self_signed",
+]

@@ -1,12 +1,13 @@
 """MongoDB: one mongod, and a replica set of them."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote, urlencode
 
 from pymongo import MongoClient
+from pymongo.errors import OperationFailure
 
 from .process import Server
 
@@ -69,6 +70,18 @@ class Mongod(Server):
                 client.admin.command("createUser", name, pwd=password, roles=roles)
             creator = creator or name
 
+    def step_up(self) -> None:
+        """Makes this member its set's primary, sooner than the set's own election would."""
+
+        def is_elected() -> bool:
+            hello = self.client.admin.command("hello")
+            if hello["secondary"] and hello.get("primary") != self.address:
+                with suppress(OperationFailure):
+                    self.client.admin.command("replSetStepUp")
+            return hello["isWritablePrimary"]
+
+        self.wait_until(is_elected)
+
     def close(self) -> None:
         self.client.close()
         if self.process and self.data != self.folder:  # spares the next start a recovery
@@ -103,7 +116,7 @@ class ReplicaSet:
             first = self.members[0]
             hosts = [{"_id": i, "host": member.address} for i, member in enumerate(self.members)]
             first.client.admin.command("replSetInitiate", {"_id": self.name, "members": hosts})
-            first.wait_until(lambda: first.client.admin.command("hello")["isWritablePrimary"])
+            first.step_up()
             self._cleanup = cleanup.pop_all()
         return self
 

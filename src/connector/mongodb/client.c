@@ -4,6 +4,8 @@
 #include "connector/mongodb/document.h"
 #include "connector/mongodb/error.h"
 
+#define KILL_SECONDS 2
+
 static void start_driver(void)
 {
     mongoc_log_set_handler(NULL, NULL); /* its log goes to the terminal, and can quote a URI */
@@ -23,35 +25,30 @@ hr_status hr_mongo_pool_init(hr_mongo_pool *pool, hr_context *context, const hr_
     return hr_mongo_address_parse(&pool->address, options, err);
 }
 
-/* A courtesy frees something on the server, which would free it anyway in half an hour. */
-static double courtesy_deadline(void)
+static void set_deadline(hr_mongo_client *client, double deadline)
 {
-    return hr_seconds() + HR_MONGO_GRACE_SECONDS;
-}
-
-static void end_courtesy(hr_mongo_pool *pool, double deadline)
-{
-    if (hr_seconds() > deadline)
-        pool->hangs = true;
+    client->link = (hr_mongo_link){.context = client->pool->context, .deadline = deadline};
 }
 
 static void destroy(hr_mongo_client *client)
 {
-    client->link.deadline = courtesy_deadline();
     mongoc_server_description_destroy(client->server);
     mongoc_client_session_destroy(client->session);
-    if (client->driver && (client->spoiled || client->pool->hangs))
+    if (client->driver && client->spoiled)
         mongoc_client_reset(client->driver); /* so that it sends no endSessions */
     mongoc_client_destroy(client->driver);
-    end_courtesy(client->pool, client->link.deadline);
     free(client);
 }
 
 void hr_mongo_pool_clear(hr_mongo_pool *pool)
 {
+    /* Ending sessions is not worth a wait, as the server ends them by itself in half an hour. */
+    double deadline = hr_seconds() + HR_MONGO_GRACE_SECONDS;
     while (pool->idle) {
         hr_mongo_client *client = pool->idle;
         pool->idle = client->next_idle;
+        client->link = (hr_mongo_link){.deadline = deadline, .cancelled = true};
+        client->spoiled = pool->hangs || hr_seconds() > deadline;
         destroy(client);
     }
     mongoc_read_prefs_destroy(pool->any_member);
@@ -111,7 +108,7 @@ static hr_status send_command(hr_mongo_client *client, const char *database, bso
 hr_status hr_mongo_run(hr_mongo_client *client, const char *database, bson_t *command,
                        bson_t *reply, hr_error *err)
 {
-    client->link.deadline = 0;
+    set_deadline(client, HR_MONGO_NO_DEADLINE);
     hr_status rc = send_command(client, database, command, reply, err);
     if (rc == HR_OK)
         client->pool->hangs = false;
@@ -163,14 +160,12 @@ static hr_status choose_server(hr_mongo_client *client, const char *host, hr_err
         mongoc_server_description_destroy(chosen);
     if (client->server)
         return HR_OK;
-    client->spoiled = true;
     return hr_fail(err, HR_UNAVAILABLE,
                    "%s: cannot reach %s, the only member on which this read can go on; with "
                    "split_by=_id a read can move to another",
                    pool->address.place, host);
 }
 
-/* On failure the client is spoiled. */
 static hr_status start(hr_mongo_client *client, const char *host, bool at_admin, hr_error *err)
 {
     bson_error_t error;
@@ -196,7 +191,6 @@ static hr_status start(hr_mongo_client *client, const char *host, bool at_admin,
     bson_t reply; /* libmongoc logs in with the first command */
     hr_status rc = send_command(client, "admin", BCON_NEW("ping", BCON_INT32(1)), &reply, err);
     bson_destroy(&reply);
-    client->spoiled = rc != HR_OK;
     return rc;
 }
 
@@ -213,33 +207,33 @@ static hr_status take(hr_mongo_pool *pool, const char *host, bool at_admin, doub
         return hr_no_memory(err);
 
     client->pool = pool;
-    client->link = (hr_mongo_link){.context = pool->context, .deadline = deadline};
+    set_deadline(client, deadline);
     hr_status rc =
         client->driver ? choose_server(client, host, err) : start(client, host, at_admin, err);
-    if (rc == HR_OK)
-        *out = client;
-    else
+    client->spoiled = rc != HR_OK;
+    if (client->spoiled)
         destroy(client);
+    else
+        *out = client;
     return rc;
 }
 
 hr_status hr_mongo_take(hr_mongo_pool *pool, const char *host, hr_mongo_client **out, hr_error *err)
 {
     bool at_admin = pool->logs_in_at_admin;
-    hr_status rc = take(pool, host, at_admin, 0, out, err);
+    hr_status rc = take(pool, host, at_admin, HR_MONGO_NO_DEADLINE, out, err);
     if (rc == HR_DENIED && !at_admin && pool->address.may_log_in_at_admin) {
-        rc = take(pool, host, true, 0, out, err);
+        rc = take(pool, host, true, HR_MONGO_NO_DEADLINE, out, err);
         if (rc == HR_OK)
             pool->logs_in_at_admin = true;
     }
     return rc;
 }
 
-static void kill_cursor(hr_mongo_client *client, int64_t cursor, double deadline)
+static void kill_cursor(hr_mongo_client *client, int64_t cursor)
 {
     bson_t reply;
     hr_error ignored;
-    client->link.deadline = deadline;
     send_command(client, NULL,
                  BCON_NEW("killCursors", BCON_UTF8(client->pool->address.collection), "cursors",
                           "[", BCON_INT64(cursor), "]"),
@@ -252,23 +246,27 @@ hr_status hr_mongo_run_first(hr_mongo_client *client, bson_t *command, bson_t *r
     HR_TRY(hr_mongo_run(client, NULL, command, reply, err));
     int64_t cursor = hr_doc_integer(reply, "cursor.id", 0);
     if (cursor)
-        kill_cursor(client, cursor, 0);
+        kill_cursor(client, cursor);
     return HR_OK;
 }
 
-void hr_mongo_abandon(hr_mongo_pool *pool, hr_mongo_client *client, const char *host,
-                      int64_t cursor)
+void hr_mongo_abandon(hr_mongo_client *client, int64_t cursor)
 {
+    hr_mongo_pool *pool = client->pool;
     if (cursor && !pool->hangs) {
-        double deadline = courtesy_deadline();
+        double started = hr_seconds(), deadline = started + KILL_SECONDS;
         hr_error ignored;
-        if (!client || client->spoiled) {
-            hr_mongo_give_back(client);
-            take(pool, host, pool->logs_in_at_admin, deadline, &client, &ignored);
+        if (client->spoiled) {
+            hr_mongo_client *failed = client;
+            take(pool, hr_mongo_host(failed), pool->logs_in_at_admin, deadline, &client, &ignored);
+            destroy(failed);
+        } else {
+            set_deadline(client, deadline);
         }
         if (client)
-            kill_cursor(client, cursor, deadline);
-        end_courtesy(pool, deadline);
+            kill_cursor(client, cursor);
+        if ((!client || client->spoiled) && hr_seconds() > started + HR_MONGO_GRACE_SECONDS)
+            pool->hangs = true;
     }
     hr_mongo_give_back(client);
 }

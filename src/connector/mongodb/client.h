@@ -28,7 +28,7 @@ typedef struct hr_mongo_pool {
     hr_mongo_client *idle;
     atomic_bool reached;          /* some server has answered, so a fault may well pass */
     atomic_bool logs_in_at_admin; /* see hr_mongo_address */
-    atomic_bool hangs;            /* the last courtesy timed out, so the next are left out */
+    atomic_bool hangs;            /* closing a cursor timed out, so the next are left open */
 } hr_mongo_pool;
 
 /* Reads HR_MONGO_ADDRESS_OPTIONS and touches no server. Clear `pool` also after a failure. */
@@ -55,9 +55,8 @@ hr_status hr_mongo_run(hr_mongo_client *client, const char *database, bson_t *co
 hr_status hr_mongo_run_first(hr_mongo_client *client, bson_t *command, bson_t *reply,
                              hr_error *err);
 
-/* Tries for a moment, also in a cancelled job, to close a cursor of the address's collection on
- * `host`. Gives `client` back; if that is NULL or spoiled, another does the work. */
-void hr_mongo_abandon(hr_mongo_pool *pool, hr_mongo_client *client, const char *host,
-                      int64_t cursor);
+/* Gives `client` back, after trying for a moment to close its `cursor`, if that is not 0. This also
+ * works in a cancelled job, and for a client that has lost its connection. */
+void hr_mongo_abandon(hr_mongo_client *client, int64_t cursor);
 
 #endif

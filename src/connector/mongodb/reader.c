@@ -52,11 +52,8 @@ hr_status hr_mongo_open(void *self, const hr_scan *scan, hr_bytes split, void **
 
 static void drop_cursor(reader *self)
 {
-    if (!self->client)
-        return;
-    char host[sizeof((mongoc_host_list_t){0}).host_and_port];
-    bson_strncpy(host, hr_mongo_host(self->client), sizeof host);
-    hr_mongo_abandon(&self->source->pool, self->client, host, self->cursor);
+    if (self->client)
+        hr_mongo_abandon(self->client, self->cursor);
     self->client = NULL;
     self->cursor = 0;
 }
@@ -244,7 +241,7 @@ void hr_mongo_locate(void *opened, const hr_block *block, size_t offset, char *p
         snprintf(place, size, "%s document %.200s", collection, text);
     else
         snprintf(place, size, "%s row %lld of split %lld", collection,
-                 (long long)(block->position + index + 1), (long long)(self->split.index + 1));
+                 (long long)block->position + index + 1, (long long)self->split.index + 1);
     bson_free(text);
     bson_destroy(&id);
 }

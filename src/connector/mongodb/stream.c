@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <math.h>
 #include <unistd.h>
 
 #include "base/system.h"
@@ -20,15 +19,17 @@ typedef struct stream {
 
 static double expiry(int32_t timeout_ms)
 {
-    return timeout_ms < 0 ? (double)INFINITY : hr_seconds() + timeout_ms / 1e3;
+    return timeout_ms < 0 ? HR_MONGO_NO_DEADLINE : hr_seconds() + timeout_ms / 1e3;
 }
 
 static bool gives_up(hr_mongo_link *link)
 {
     hr_error ignored;
-    if (link->deadline == 0 && hr_check_cancel(link->context, &ignored) != HR_OK)
-        link->deadline = hr_seconds() + HR_MONGO_GRACE_SECONDS;
-    return link->deadline != 0 && hr_seconds() > link->deadline;
+    if (!link->cancelled && hr_check_cancel(link->context, &ignored) != HR_OK) {
+        link->cancelled = true;
+        link->deadline = fmin(link->deadline, hr_seconds() + HR_MONGO_GRACE_SECONDS);
+    }
+    return hr_seconds() > link->deadline;
 }
 
 /* As poll, with errno set also when the time is up. */

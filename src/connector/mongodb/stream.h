@@ -2,6 +2,7 @@
 #ifndef HR_MONGO_STREAM_H
 #define HR_MONGO_STREAM_H
 
+#include <math.h>
 #include <mongoc/mongoc.h>
 
 #include "base/base.h"
@@ -9,10 +10,12 @@
 /* What the sockets of one client share. */
 typedef struct hr_mongo_link {
     hr_context *context;
-    double deadline; /* in hr_seconds, when every wait fails; 0 until a cancellation sets one */
-    bool broken;     /* a read or a write has failed */
+    double deadline; /* in hr_seconds, when every wait fails; a cancellation brings it near */
+    bool cancelled;
+    bool broken; /* a read or a write has failed */
 } hr_mongo_link;
 
+#define HR_MONGO_NO_DEADLINE ((double)INFINITY)
 /* Time enough for a healthy server's reply, which keeps the connection fit to close its cursor. */
 #define HR_MONGO_GRACE_SECONDS 0.2
 
