@@ -14,6 +14,9 @@ struct hr_batch {
 /* Takes over `array`, also on failure, and holds `type`. */
 hr_status hr_batch_new(hr_batch **out, const hr_type *type, struct ArrowArray *array,
                        hr_error *err);
+/* The same for an array that may be half built: unless `whole`, memory ran out on the way. */
+hr_status hr_batch_finish(hr_batch **out, const hr_type *type, struct ArrowArray *array, bool whole,
+                          hr_error *err);
 hr_batch *hr_batch_hold(const hr_batch *batch);
 /* A batch of nulls, or with no rows. */
 hr_status hr_batch_of_nulls(hr_batch **out, const hr_type *type, int64_t rows, hr_error *err);
@@ -34,6 +37,7 @@ bool hr_array_share_node(struct ArrowArray *out, const struct ArrowArray *from, 
 /* The same, children included. */
 bool hr_array_share(struct ArrowArray *out, const struct ArrowArray *from, hr_shared *owner);
 bool hr_array_of_nulls(struct ArrowArray *out, const hr_type *type, int64_t length);
+int hr_array_buffer_count(const hr_type *type);
 
 static inline void hr_array_release(struct ArrowArray *array)
 {

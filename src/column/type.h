@@ -85,6 +85,8 @@ hr_type *hr_type_renamed(const hr_type *type, const char *name);
 /* These take over their arguments, accept NULL and then return NULL, so that they can be chained. */
 hr_type *hr_type_add(hr_type *parent, hr_type *child);
 hr_type *hr_type_mark(hr_type *type, hr_marker marker, uint8_t subtype);
+/* A null column with HR_FACT_ABSENT. */
+hr_type *hr_type_absent(const char *name);
 /* A batch type whose one column holds whole documents: HR_MARKER_JSON or HR_MARKER_BSON. */
 hr_type *hr_type_of_documents(hr_marker marker);
 

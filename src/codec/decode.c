@@ -1,0 +1,245 @@
+/* The loop over a block's documents. */
+#include "codec/decoder.h"
+
+#include "base/utf8.h"
+#include "codec/bson_read.h"
+
+hr_decoder *hr_decoder_new(const hr_decoding *decoding)
+{
+    hr_decoder *decoder = calloc(1, sizeof *decoder);
+    if (decoder) {
+        decoder->decoding = *decoding;
+        decoder->skip.shortcut = HR_SHORTCUT_SKIP;
+    }
+    return decoder;
+}
+
+static void clear_faults(hr_decoder *decoder)
+{
+    for (size_t i = 0; i < decoder->n_faults; i++)
+        free(decoder->faults[i].reason);
+    free(decoder->faults);
+    decoder->faults = NULL;
+    decoder->n_faults = 0;
+}
+
+void hr_decoder_free(hr_decoder *decoder)
+{
+    if (!decoder)
+        return;
+    clear_faults(decoder);
+    hr_builder_free(decoder->root);
+    hr_type_free(decoder->type);
+    hr_lexer_free(&decoder->lexer);
+    hr_writer_free(&decoder->json);
+    hr_buf_free(&decoder->starts);
+    free(decoder);
+}
+
+hr_documents hr_documents_of(const hr_block *block)
+{
+    hr_documents documents = {.block = block};
+    if (!hr_block_is_bson(block) && block->data.size) {
+        const uint8_t *brace = memrchr(block->data.data, '}', block->data.size);
+        documents.end = brace ? (size_t)(brace + 1 - block->data.data) : 0;
+        documents.valid_utf8 = hr_utf8_valid(block->data.data, block->data.size);
+    }
+    return documents;
+}
+
+/* Moves to the start of the next document; false when there is none. */
+static bool find_document(hr_documents *documents)
+{
+    hr_bytes data = documents->block->data;
+    if (documents->picks) {
+        if (!documents->n_picks)
+            return false;
+        documents->n_picks--;
+        documents->at = *documents->picks++;
+    } else if (documents->block->kind == HR_BLOCK_BSON_ITEMS) {
+        while (documents->at < data.size && data.data[documents->at++] != 0)
+            continue;
+    } else if (documents->block->kind != HR_BLOCK_BSON) {
+        for (uint8_t c; documents->at < data.size; documents->at++)
+            if ((c = data.data[documents->at]) != '\n' && c != ' ' && c != ',' && c != '\r' && c != '\t')
+                break;
+    }
+    return documents->at < data.size;
+}
+
+static hr_status keep_whole(hr_decoder *decoder, hr_bytes document, uint32_t row)
+{
+    hr_builder *column = decoder->root->children[0];
+    if (!hr_builder_seek(column, row, 1))
+        return hr_no_memory(decoder->err);
+    decoder->root->length++;
+    if (decoder->bson && column->type->marker == HR_MARKER_JSON) {
+        decoder->json.out = &column->bytes;
+        hr_value value = {.kind = HR_VALUE_BSON, .subtype = HR_BSON_DOCUMENT, .bytes = document};
+        HR_TRY(hr_bson_to_json(&decoder->json, &value, decoder->err));
+    } else {
+        hr_buf_put(&column->bytes, document.data, document.size);
+    }
+    hr_builder_end_bytes(column);
+    return HR_OK;
+}
+
+/* These read the document that starts fault->document and set its size, on failure too. */
+
+static hr_status read_bson(hr_decoder *decoder, uint32_t row, hr_fault *fault)
+{
+    const uint8_t *at = fault->document.data, *last = hr_bson_last(at, at + fault->document.size);
+    fault->fatal = !last;
+    if (!last)
+        return hr_bson_damaged(decoder->err);
+    fault->document.size = (size_t)(last + 1 - at);
+    if (hr_type_is_documents(decoder->root->type))
+        return keep_whole(decoder, fault->document, row);
+    return hr_decode_bson(decoder, at, last) ? HR_OK : decoder->err->status;
+}
+
+static void skip_bad_json(hr_decoder *decoder, hr_fault *fault)
+{
+    hr_lexer *lexer = &decoder->lexer;
+    const uint8_t *at = fault->document.data, *end;
+    if (lexer->lines) {
+        end = memchr(at, '\n', fault->document.size);
+    } else {
+        fault->offset += lexer->failed_at ? (size_t)(lexer->failed_at - at) : 0;
+        lexer->err = &(hr_error){0};
+        end = at < lexer->end ? hr_json_transcode(lexer, at, NULL, 0) : NULL;
+        lexer->err = decoder->err;
+        fault->fatal = !end;
+    }
+    fault->document.size = end ? (size_t)(end - at) : fault->document.size;
+}
+
+static hr_status read_json(hr_decoder *decoder, const hr_documents *documents, uint32_t row,
+                           hr_fault *fault)
+{
+    hr_lexer *lexer = &decoder->lexer;
+    const uint8_t *at = fault->document.data, *end = NULL;
+    bool whole = hr_type_is_documents(decoder->root->type);
+    lexer->failed_at = NULL;
+    if (*at != '{')
+        hr_fail(decoder->err, HR_DATA, "this is not an object, as each document must be");
+    else if (at >= lexer->end)
+        hr_json_expected(lexer, at, "more");
+    else
+        end = whole ? hr_json_transcode(lexer, at, NULL, 0) : hr_decode_json(decoder, at);
+    if (!end) {
+        skip_bad_json(decoder, fault);
+        return decoder->err->status;
+    }
+    fault->document.size = (size_t)(end - at);
+    if (!documents->valid_utf8 && !hr_utf8_valid(at, fault->document.size))
+        return hr_fail(decoder->err, HR_DATA, "the text is not UTF-8");
+    return whole ? keep_whole(decoder, fault->document, row) : HR_OK;
+}
+
+static hr_status add_fault(hr_decoder *decoder, hr_fault fault)
+{
+    hr_fault *added = HR_PUSH(decoder->faults, decoder->n_faults);
+    if (!added)
+        return hr_no_memory(decoder->err);
+    *added = fault;
+    added->misfit = decoder->misfit;
+    added->reason = strdup(decoder->err->message);
+    return added->reason ? HR_OK : hr_no_memory(decoder->err);
+}
+
+static void clear_rows(hr_decoder *decoder)
+{
+    hr_builder_truncate(decoder->root, 0);
+    decoder->cells = decoder->starts.size = 0;
+}
+
+static hr_status run_pass(hr_decoder *decoder, hr_documents *documents, int64_t most_rows)
+{
+    hr_bytes data = documents->block->data;
+    hr_builder *root = decoder->root;
+    for (int64_t rows = 0; rows < most_rows; ) {
+        if (decoder->cells > decoder->decoding.most_cells) {
+            if (decoder->type)
+                break;
+            /* Fields are still coming. Learn the rest of the block's first: they may be a map's. */
+            decoder->again = true;
+            clear_rows(decoder);
+        }
+        if (root->overflowed || !find_document(documents))
+            break;
+        uint32_t row = root->length, start = (uint32_t)documents->at;
+        if (!hr_builder_at(root, row) && !hr_builder_seek(root, row, 1))
+            return hr_no_memory(decoder->err);
+        hr_fault fault = {.document = {data.data + start, data.size - start}, .offset = start};
+        int64_t nulled = decoder->nulled;
+        decoder->misfit = false;
+        hr_status rc = decoder->bson ? read_bson(decoder, row, &fault)
+                                     : read_json(decoder, documents, row, &fault);
+        documents->at += fault.document.size;
+        if (HR_LIKELY(rc == HR_OK)) {
+            hr_buf_put(&decoder->starts, &start, sizeof start);
+            rows++;
+            continue;
+        }
+        if (rc != HR_DATA)
+            return rc;
+        hr_builder_truncate(root, row);
+        decoder->nulled = nulled;
+        fault.rows_before = rows + (int64_t)decoder->n_faults;
+        HR_TRY(add_fault(decoder, fault));
+        if (fault.fatal || decoder->decoding.on_error != HR_ON_ERROR_REJECT)
+            break;
+    }
+    return hr_buf_status(&decoder->starts, decoder->err);
+}
+
+/* Every BSON string was seen to start on a character, so a valid column has only valid strings. */
+static bool strings_are_valid(const hr_builder *builder)
+{
+    for (size_t i = 0; i < builder->n_children; i++)
+        if (!strings_are_valid(builder->children[i]))
+            return false;
+    return builder->shortcut != HR_SHORTCUT_STRING || !builder->bytes.size ||
+           hr_utf8_valid(builder->bytes.data, builder->bytes.size);
+}
+
+hr_status hr_decode(hr_decoder *decoder, hr_documents *documents, int64_t most_rows, hr_arena *arena,
+                    hr_decoded *out, hr_error *err)
+{
+    *out = (hr_decoded){0};
+    const hr_block *block = documents->block;
+    if (block->data.size > INT32_MAX)
+        return hr_fail(err, HR_DATA, "a block of documents is over 2 GB");
+    decoder->err = decoder->lexer.err = err;
+    decoder->bson = hr_block_is_bson(block);
+    decoder->lexer.end = block->data.data + documents->end;
+    decoder->lexer.lines = block->kind == HR_BLOCK_JSON_LINES;
+    decoder->careful = false;
+    if (!decoder->root && !hr_decoder_start(decoder, decoder->decoding.type))
+        return hr_no_memory(err);
+
+    const hr_documents first = *documents;
+    do {
+        *documents = first;
+        decoder->again = false;
+        decoder->nulled = 0;
+        clear_faults(decoder);
+        clear_rows(decoder);
+        HR_TRY(run_pass(decoder, documents, most_rows));
+        if (decoder->again && !hr_decoder_collapse(decoder, decoder->root))
+            return hr_no_memory(err);
+        if (!decoder->again && decoder->bson && !decoder->careful && !strings_are_valid(decoder->root))
+            decoder->again = decoder->careful = true;
+        if (!decoder->type && !(decoder->type = hr_builder_type(decoder->root)))
+            return hr_no_memory(err);
+    } while (decoder->again);
+
+    *out = (hr_decoded){.starts = (const uint32_t *)decoder->starts.data,
+                        .faults = decoder->faults,
+                        .n_faults = decoder->n_faults,
+                        .nulled = decoder->nulled};
+    struct ArrowArray array;
+    HR_TRY(hr_builder_finish(decoder->root, decoder->root->length, arena, &array, err));
+    return hr_batch_new(&out->batch, decoder->type, &array, err);
+}

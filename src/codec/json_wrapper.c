@@ -1,0 +1,182 @@
+/* Extended JSON's wrappers. The common ones are read here, and the rest by libbson. */
+#include "codec/json_read.h"
+
+#include <bson/bson.h>
+
+#include "base/text.h"
+#include "codec/bson_read.h"
+#include "column/decimal.h"
+
+/* Reads the value after a wrapper's key; NULL when it is not what that key calls for. */
+typedef hr_at wrapped_fn(hr_lexer *lexer, hr_at at, hr_value *out);
+
+static hr_at read_text(hr_lexer *lexer, hr_at at, hr_value *out)
+{
+    at = *at == '"' ? hr_json_scalar(lexer, at, out) : NULL;
+    return at && out->kind == HR_VALUE_STRING ? at : NULL;
+}
+
+static hr_at read_object_id(hr_lexer *lexer, hr_at at, hr_value *out)
+{
+    at = read_text(lexer, at, out);
+    out->kind = HR_VALUE_OBJECT_ID;
+    return at && hr_hex_decode(out->raw, HR_OBJECT_ID_SIZE, out->bytes) ? at : NULL;
+}
+
+static hr_at read_long(hr_lexer *lexer, hr_at at, hr_value *out)
+{
+    at = read_text(lexer, at, out);
+    out->kind = HR_VALUE_INT64;
+    out->unsized = false;
+    return at && hr_parse_int64(out->bytes, &out->integer) ? at : NULL;
+}
+
+static hr_at read_int(hr_lexer *lexer, hr_at at, hr_value *out)
+{
+    at = read_long(lexer, at, out);
+    out->kind = HR_VALUE_INT32;
+    return at && out->integer == (int32_t)out->integer ? at : NULL;
+}
+
+static hr_at read_double(hr_lexer *lexer, hr_at at, hr_value *out)
+{
+    at = read_text(lexer, at, out);
+    at = at && hr_parse_double(out->bytes, &out->real) ? at : NULL;
+    out->kind = HR_VALUE_DOUBLE;
+    out->bytes.size = 0;
+    return at;
+}
+
+static hr_at read_decimal(hr_lexer *lexer, hr_at at, hr_value *out)
+{
+    at = read_text(lexer, at, out);
+    out->kind = HR_VALUE_DECIMAL128;
+    return at && hr_decimal128_parse(out->raw, out->bytes) ? at : NULL;
+}
+
+static hr_at close_wrapper(hr_lexer *lexer, hr_at at)
+{
+    if (!at)
+        return NULL;
+    at = hr_json_space(lexer, at);
+    return *at == '}' && at + 1 < lexer->end ? at + 1 : NULL;
+}
+
+/* Steps over the '{' or ',' at `at`, and over the key after it, which must be `name`. */
+static hr_at enter(hr_lexer *lexer, hr_at at, char before, const char *name)
+{
+    hr_bytes key;
+    at = at ? hr_json_space(lexer, at) : NULL;
+    at = at && *at == before ? hr_json_key(lexer, hr_json_space(lexer, at + 1), &key) : NULL;
+    return at && hr_bytes_equal(key, hr_text_bytes(name)) ? hr_json_space(lexer, at) : NULL;
+}
+
+static hr_at read_date(hr_lexer *lexer, hr_at at, hr_value *out)
+{
+    int scale = 3;
+    if (*at == '{') {
+        at = enter(lexer, at, '{', "$numberLong");
+        at = close_wrapper(lexer, at ? read_long(lexer, at, out) : NULL);
+    } else if (*at == '"') {
+        at = read_text(lexer, at, out);
+        at = at && hr_parse_timestamp(out->bytes, &out->integer, &scale) ? at : NULL;
+    } else {
+        at = hr_json_scalar(lexer, at, out);
+        at = at && out->kind == HR_VALUE_INT64 ? at : NULL;
+    }
+    out->kind = HR_VALUE_TIMESTAMP;
+    out->scale = scale;
+    return at;
+}
+
+static hr_at read_binary(hr_lexer *lexer, hr_at at, hr_value *out)
+{
+    lexer->payload.size = 0;
+    at = enter(lexer, at, '{', "base64");
+    if (!at || !(at = read_text(lexer, at, out)) || !hr_base64_decode(&lexer->payload, out->bytes))
+        return NULL;
+    at = enter(lexer, at, ',', "subType");
+    if (!at || !(at = read_text(lexer, at, out)) || !hr_hex_decode(&out->subtype, 1, out->bytes))
+        return NULL;
+    out->kind = HR_VALUE_BINARY;
+    out->bytes = hr_buf_bytes(&lexer->payload);
+    return close_wrapper(lexer, at);
+}
+
+static hr_at read_with_libbson(hr_lexer *lexer, hr_at key, hr_value *out)
+{
+    hr_at open = key;
+    while (*open != '{')
+        open--;
+    hr_at end = hr_json_transcode(lexer, open, NULL, 1);
+    if (!end)
+        return NULL;
+    hr_buf *text = &lexer->payload;
+    text->size = 0;
+    hr_buf_text(text, "{\"v\":");
+    hr_buf_put(text, open, (size_t)(end - open));
+    hr_buf_text(text, "}");
+    bson_t parsed;
+    if (text->failed || !bson_init_from_json(&parsed, (char *)text->data, (ssize_t)text->size, NULL))
+        return NULL;
+    text->size = 0;
+    hr_buf_put(text, bson_get_data(&parsed), parsed.len);
+    bson_destroy(&parsed);
+
+    const size_t type_at = sizeof(int32_t), value_at = type_at + 1 + sizeof "v";
+    if (text->failed || text->size <= value_at || text->data[type_at] == HR_BSON_DOCUMENT)
+        return NULL;
+    hr_at last = text->data + text->size - 1;
+    return hr_bson_value(text->data[type_at], text->data + value_at, last, out) == last ? end : NULL;
+}
+
+static const struct wrapper {
+    const char *key;
+    wrapped_fn *read;
+    bool other_forms; /* libbson knows more of them */
+} wrappers[] = {
+    {"$oid", read_object_id, false},
+    {"$date", read_date, false},
+    {"$numberLong", read_long, false},
+    {"$numberInt", read_int, false},
+    {"$numberDouble", read_double, false},
+    {"$numberDecimal", read_decimal, false},
+    {"$binary", read_binary, true},
+    {"$type", NULL, true},
+    {"$uuid", NULL, true},
+    {"$timestamp", NULL, true},
+    {"$regularExpression", NULL, true},
+    {"$regex", NULL, true},
+    {"$options", NULL, true},
+    {"$code", NULL, true},
+    {"$scope", NULL, true},
+    {"$symbol", NULL, true},
+    {"$dbPointer", NULL, true},
+    {"$minKey", NULL, true},
+    {"$maxKey", NULL, true},
+    {"$undefined", NULL, true},
+};
+
+static const struct wrapper *find_wrapper(hr_bytes key)
+{
+    for (size_t i = 0; key.size && key.data[0] == '$' && i < HR_COUNT(wrappers); i++)
+        if (hr_bytes_equal(key, hr_text_bytes(wrappers[i].key)))
+            return &wrappers[i];
+    return NULL;
+}
+
+bool hr_json_names_wrapper(hr_bytes key)
+{
+    return find_wrapper(key) != NULL;
+}
+
+hr_at hr_json_read_wrapper(hr_lexer *lexer, hr_at key, hr_value *out)
+{
+    hr_bytes name;
+    hr_at at = hr_json_key(lexer, key, &name);
+    const struct wrapper *wrapper = at ? find_wrapper(name) : NULL;
+    if (!wrapper)
+        return NULL;
+    at = wrapper->read ? close_wrapper(lexer, wrapper->read(lexer, hr_json_space(lexer, at), out)) : NULL;
+    return at || !wrapper->other_forms ? at : read_with_libbson(lexer, key, out);
+}
