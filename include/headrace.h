@@ -1,8 +1,8 @@
 /* Headrace: moves and transforms data between document stores and files, as Apache Arrow.
  *
  * A call that can fail returns an hr_status and fills the caller's hr_error. On success the caller
- * owns what it gets through an `out` argument; every hr_*_free accepts NULL. A handle is used by one
- * thread at a time, unless its call says otherwise. All text is UTF-8. */
+ * owns what it gets through an `out` argument; every hr_*_free accepts NULL. A handle is used by
+ * one thread at a time, unless its call says otherwise. All text is UTF-8. */
 #ifndef HEADRACE_H
 #define HEADRACE_H
 
@@ -162,10 +162,12 @@ typedef bool hr_progress_fn(void *user, const hr_progress *progress);
 HR_API hr_status hr_job_new(hr_job **out, const char *json, hr_error *err);
 /* Sets one option: "limit", "source.location", or "sink.mode" (of the last sink). */
 HR_API hr_status hr_job_set(hr_job *job, const char *option, const char *value, hr_error *err);
-/* Makes the stream's rows the job's source. Drains and releases the stream, also on failure. */
+/* Makes the stream's rows the job's source, after those of any earlier call. Drains and releases
+ * the stream, also on failure. */
 HR_API hr_status hr_job_read_arrow(hr_job *job, struct ArrowArrayStream *stream, hr_error *err);
 HR_API void hr_job_on_progress(hr_job *job, hr_progress_fn *callback, void *user);
-/* Safe from any thread and from a signal handler. The running call returns HR_CANCELLED. */
+/* Safe from any thread and from a signal handler. The running call returns HR_CANCELLED, as do
+ * all later ones. */
 HR_API void hr_job_cancel(hr_job *job);
 HR_API void hr_job_free(hr_job *job);
 
@@ -190,6 +192,24 @@ HR_API const char *hr_job_summary(const hr_job *job);
 HR_API hr_status hr_reader_next(hr_reader *reader, hr_batch **out, hr_error *err);
 /* Stops the job's threads, if they still run. */
 HR_API void hr_reader_free(hr_reader *reader);
+
+/* A job in pieces, to spread over processes. Each makes the same job; tasks and receipts are plain
+ * bytes, and hold no secret. */
+
+/* Plans the splits, learns the schema and begins the sinks. Freeing the job without a commit takes
+ * back what they staged. */
+HR_API hr_status hr_job_plan(hr_job *job, size_t *n_tasks, hr_error *err);
+/* Appends a planned task. `bytes` may be NULL, and gets its estimated size, or -1. */
+HR_API hr_status hr_job_task(hr_job *job, size_t index, hr_buf *task, int64_t *bytes,
+                             hr_error *err);
+/* The rows of a task of a job with no sink, in the schema of the whole job. */
+HR_API hr_status hr_job_read_task(hr_job *job, hr_bytes task, struct ArrowArrayStream *out,
+                                  hr_error *err);
+/* Writes the task's rows to the sinks. It may be tried any number of times. */
+HR_API hr_status hr_job_run_task(hr_job *job, hr_bytes task, hr_buf *receipt, hr_error *err);
+/* For the job that planned: takes one receipt for each task, in their order. */
+HR_API hr_status hr_job_commit(hr_job *job, const hr_bytes *receipts, size_t n_receipts,
+                               hr_error *err);
 
 /* The `headrace` command. Returns its exit status: 0 done, 1 failed, 2 wrong usage. */
 HR_API int hr_main(int argc, char **argv);
@@ -280,6 +300,7 @@ enum {
     HR_SOURCE_REPEATABLE = 1, /* reading a split again gives the same rows in the same order */
     HR_SOURCE_REMOTE = 2,     /* `next` mostly waits, so the engine runs it ahead of decoding */
     HR_SOURCE_TYPED = 4,      /* it honours `types_only`, so its schema is cheap to learn */
+    HR_SOURCE_DOCUMENTS = 8,  /* its blocks are documents, never batches */
 };
 
 /* `self` is made once in each process, and is then used by many threads at once. A reader is used

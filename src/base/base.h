@@ -91,7 +91,8 @@ static inline bool hr_bytes_equal(hr_bytes a, hr_bytes b)
 /* Appends a zeroed item to the array at *items, and returns it; NULL when memory is out. The array
  * starts as NULL with a count of 0 and grows only through this call. */
 void *hr_array_push(void *items, size_t *count, size_t item_size);
-#define HR_PUSH(items, count) ((__typeof__(items))hr_array_push(&(items), &(count), sizeof *(items)))
+#define HR_PUSH(items, count)                                                                      \
+    ((__typeof__(items))hr_array_push(&(items), &(count), sizeof *(items)))
 
 /* A new string, or NULL when memory is out. */
 HR_PRINTF(1, 2) char *hr_format(const char *format, ...);

@@ -23,8 +23,8 @@ static void unmap_slab(hr_shared *shared)
 
 static slab *map_slab(size_t size)
 {
-    uint8_t *start = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE,
-                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    uint8_t *start =
+        mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED)
         return NULL;
     size_t before = -(uintptr_t)start % HUGE_PAGE;

@@ -18,7 +18,8 @@ static __attribute__((cold)) hr_at damaged(hr_decoder *decoder)
 }
 
 static __attribute__((noinline)) hr_at decode_slowly(hr_decoder *decoder, hr_builder *builder,
-                                                     uint32_t slot, uint8_t type, hr_at at, hr_at end)
+                                                     uint32_t slot, uint8_t type, hr_at at,
+                                                     hr_at end)
 {
     hr_value value;
     if (!(at = hr_bson_value(type, at, end, &value)))
@@ -30,7 +31,8 @@ static __attribute__((noinline)) hr_at decode_slowly(hr_decoder *decoder, hr_bui
     return hr_decoder_put(decoder, builder, slot, &value) == HR_OK ? at : NULL;
 }
 
-HR_INLINE bool try_string(const hr_decoder *decoder, hr_builder *builder, uint32_t slot, hr_at at, hr_at end)
+HR_INLINE bool try_string(const hr_decoder *decoder, hr_builder *builder, uint32_t slot, hr_at at,
+                          hr_at end)
 {
     int64_t size = (int64_t)hr_load_i32(at) - 1;
     hr_at text = at + sizeof(int32_t);
@@ -140,7 +142,8 @@ static hr_at decode_doubles(hr_builder *item, hr_at at, hr_at last)
         digit_bits |= 0x10ULL << 8 * digits;
         uint64_t mask = 0xFF | digit_bits | 0xFFULL << 8 * (digits + 1);
         ptrdiff_t step = (ptrdiff_t)(digits + 2 + sizeof(double));
-        for (; last - at >= step && (hr_load_u64(at) & mask) == (HR_BSON_DOUBLE | digit_bits); at += step) {
+        for (; last - at >= step && (hr_load_u64(at) & mask) == (HR_BSON_DOUBLE | digit_bits);
+             at += step) {
             memcpy(to, at + digits + 2, sizeof(double));
             to += sizeof(double);
         }
@@ -175,7 +178,8 @@ static hr_at decode_items(hr_decoder *decoder, hr_builder *builder, hr_at at, hr
     return at;
 }
 
-static hr_at decode_inside(hr_decoder *decoder, hr_builder *builder, uint8_t type, hr_at start, hr_at last)
+static hr_at decode_inside(hr_decoder *decoder, hr_builder *builder, uint8_t type, hr_at start,
+                           hr_at last)
 {
     hr_at at = builder->shortcut == HR_SHORTCUT_STRUCT
                    ? decode_fields(decoder, builder, start + sizeof(int32_t), last)
@@ -183,7 +187,8 @@ static hr_at decode_inside(hr_decoder *decoder, hr_builder *builder, uint8_t typ
     if (HR_UNLIKELY(at != last))
         return at ? damaged(decoder) : NULL;
     if (HR_UNLIKELY(hr_needs_check(builder))) {
-        hr_value whole = {.kind = HR_VALUE_BSON, .subtype = type, .bytes = {start, (size_t)(last + 1 - start)}};
+        hr_value whole = {
+            .kind = HR_VALUE_BSON, .subtype = type, .bytes = {start, (size_t)(last + 1 - start)}};
         if (hr_decoder_check(decoder, builder, &whole) != HR_OK)
             return NULL;
     }

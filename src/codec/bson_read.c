@@ -173,7 +173,8 @@ static hr_status to_json(hr_writer *writer, const hr_value *value, int depth, hr
     case HR_BSON_CODE:
     case HR_BSON_SYMBOL:
         read_string(at, end, &text);
-        return put_text(out, value->subtype == HR_BSON_CODE ? "{\"$code\":" : "{\"$symbol\":", text, "}", err);
+        return put_text(out, value->subtype == HR_BSON_CODE ? "{\"$code\":" : "{\"$symbol\":", text,
+                        "}", err);
     case HR_BSON_SCOPED_CODE:
         if (!(at = read_string(at + sizeof(int32_t), end, &text)))
             return hr_bson_damaged(err);
@@ -189,9 +190,11 @@ static hr_status to_json(hr_writer *writer, const hr_value *value, int depth, hr
         read_string(at, end, &text);
         hr_hex_encode(id, end - HR_OBJECT_ID_SIZE, HR_OBJECT_ID_SIZE);
         HR_TRY(put_text(out, "{\"$dbPointer\":{\"$ref\":", text, ",", err));
-        return put_text(out, "\"$id\":{\"$oid\":", (hr_bytes){(uint8_t *)id, sizeof id}, "}}}", err);
+        return put_text(out, "\"$id\":{\"$oid\":", (hr_bytes){(uint8_t *)id, sizeof id}, "}}}",
+                        err);
     case HR_BSON_TIMESTAMP:
-        hr_buf_printf(out, "{\"$timestamp\":{\"t\":%u,\"i\":%u}}", hr_load_u32(at + 4), hr_load_u32(at));
+        hr_buf_printf(out, "{\"$timestamp\":{\"t\":%u,\"i\":%u}}", hr_load_u32(at + 4),
+                      hr_load_u32(at));
         return HR_OK;
     case HR_BSON_MIN_KEY: hr_buf_text(out, "{\"$minKey\":1}"); return HR_OK;
     case HR_BSON_MAX_KEY: hr_buf_text(out, "{\"$maxKey\":1}"); return HR_OK;

@@ -9,15 +9,18 @@ typedef struct copier {
     hr_error *err;
 } copier;
 
-static hr_status copy_value(copier *copy, hr_builder *builder, uint32_t slot, const hr_value *value);
+static hr_status copy_value(copier *copy, hr_builder *builder, uint32_t slot,
+                            const hr_value *value);
 
-static hr_status copy_fields(copier *copy, hr_builder *builder, uint32_t slot, const hr_value *value)
+static hr_status copy_fields(copier *copy, hr_builder *builder, uint32_t slot,
+                             const hr_value *value)
 {
     builder->length++;
     bool entry = builder->parent && builder->parent->type->kind == HR_KIND_MAP;
     for (size_t i = 0; i < value->type->n_children; i++) {
         const hr_type *field = value->type->children[i];
-        hr_builder *child = entry ? builder->children[i] : hr_builder_find(builder, hr_text_bytes(field->name));
+        hr_builder *child =
+            entry ? builder->children[i] : hr_builder_find(builder, hr_text_bytes(field->name));
         hr_value member;
         hr_value_at(&member, field, value->array->children[i], value->first);
         if (child)
@@ -81,8 +84,8 @@ static hr_status check_buildable(const hr_builder *builder, const hr_type *type,
                    type->name);
 }
 
-static hr_status rebuild(struct ArrowArray *out, const hr_type *from, const struct ArrowArray *array,
-                         const hr_type *to, hr_error *err)
+static hr_status rebuild(struct ArrowArray *out, const hr_type *from,
+                         const struct ArrowArray *array, const hr_type *to, hr_error *err)
 {
     hr_builder *builder = array->length <= INT32_MAX ? hr_builder_new(to) : NULL;
     copier copy = {.err = err};
@@ -121,7 +124,9 @@ static hr_status conform_children(struct ArrowArray *out, const hr_type *from,
                                       array->children[at]->null_count);
         if (may_be_null && array->length && !(child->flags & ARROW_FLAG_NULLABLE))
             return hr_fail(err, HR_DATA, "field \"%s\" may not be null", child->name);
-        HR_TRY(at < 0 ? built(hr_array_of_nulls(out->children[i], child, array->offset + array->length), err)
+        HR_TRY(at < 0 ? built(hr_array_of_nulls(out->children[i], child,
+                                                array->offset + array->length),
+                              err)
                       : conform_array(out->children[i], from->children[at], array->children[at],
                                       child, owner, err));
     }
@@ -184,7 +189,8 @@ hr_status hr_conform_rows(hr_batch **out, const hr_batch *batch, const hr_type *
     hr_status rc = HR_DATA;
     struct ArrowArray array = {0};
     if (!hr_type_is_documents(type) || hr_type_equal(batch->type, type))
-        rc = conform_array(&array, batch->type, &batch->array, type, (hr_shared *)&batch->shared, err);
+        rc = conform_array(&array, batch->type, &batch->array, type, (hr_shared *)&batch->shared,
+                           err);
     if (rc == HR_OK)
         return hr_batch_new(out, type, &array, err);
     hr_array_release(&array);

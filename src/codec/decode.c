@@ -61,7 +61,8 @@ static bool find_document(hr_documents *documents)
             continue;
     } else if (documents->block->kind != HR_BLOCK_BSON) {
         for (uint8_t c; documents->at < data.size; documents->at++)
-            if ((c = data.data[documents->at]) != '\n' && c != ' ' && c != ',' && c != '\r' && c != '\t')
+            if ((c = data.data[documents->at]) != '\n' && c != ' ' && c != ',' && c != '\r' &&
+                c != '\t')
                 break;
     }
     return documents->at < data.size;
@@ -158,7 +159,7 @@ static hr_status run_pass(hr_decoder *decoder, hr_documents *documents, int64_t 
 {
     hr_bytes data = documents->block->data;
     hr_builder *root = decoder->root;
-    for (int64_t rows = 0; rows < most_rows; ) {
+    for (int64_t rows = 0; rows < most_rows;) {
         if (decoder->cells > decoder->decoding.most_cells) {
             if (decoder->type)
                 break;
@@ -204,8 +205,8 @@ static bool strings_are_valid(const hr_builder *builder)
            hr_utf8_valid(builder->bytes.data, builder->bytes.size);
 }
 
-hr_status hr_decode(hr_decoder *decoder, hr_documents *documents, int64_t most_rows, hr_arena *arena,
-                    hr_decoded *out, hr_error *err)
+hr_status hr_decode(hr_decoder *decoder, hr_documents *documents, int64_t most_rows,
+                    hr_arena *arena, hr_decoded *out, hr_error *err)
 {
     *out = (hr_decoded){0};
     const hr_block *block = documents->block;
@@ -229,7 +230,8 @@ hr_status hr_decode(hr_decoder *decoder, hr_documents *documents, int64_t most_r
         HR_TRY(run_pass(decoder, documents, most_rows));
         if (decoder->again && !hr_decoder_collapse(decoder, decoder->root))
             return hr_no_memory(err);
-        if (!decoder->again && decoder->bson && !decoder->careful && !strings_are_valid(decoder->root))
+        if (!decoder->again && decoder->bson && !decoder->careful &&
+            !strings_are_valid(decoder->root))
             decoder->again = decoder->careful = true;
         if (!decoder->type && !(decoder->type = hr_builder_type(decoder->root)))
             return hr_no_memory(err);

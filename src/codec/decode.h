@@ -16,9 +16,9 @@ typedef enum hr_on_error {
 } hr_on_error;
 
 typedef struct hr_decoding {
-    const hr_type *type; /* to start from, or NULL */
-    bool strict;         /* `type` never widens, and fields that it lacks are not read */
-    bool documents;      /* keep documents whole, in one column */
+    const hr_type *type;        /* to start from, or NULL */
+    bool strict;                /* `type` never widens, and fields that it lacks are not read */
+    bool documents;             /* keep documents whole, in one column */
     const char *const *columns; /* the only fields to read, if `type` is NULL or has just these */
     size_t n_columns;
     hr_on_error on_error;
@@ -38,10 +38,10 @@ typedef struct hr_documents {
 /* A document that could not be read. */
 typedef struct hr_fault {
     hr_bytes document;
-    size_t offset;     /* of the cause, in the block */
+    size_t offset;       /* of the cause, in the block */
     int64_t rows_before; /* in its batch, faults included */
-    bool misfit;       /* it is well formed, and only the schema is against it */
-    bool fatal;        /* nothing after it can be read */
+    bool misfit;         /* it is well formed, and only the schema is against it */
+    bool fatal;          /* nothing after it can be read */
     char *reason;
 } hr_fault;
 
@@ -71,7 +71,7 @@ static inline bool hr_block_is_bson(const hr_block *block)
 }
 
 /* Decodes one batch of at most `most_rows`, and moves past its documents. */
-hr_status hr_decode(hr_decoder *decoder, hr_documents *documents, int64_t most_rows, hr_arena *arena,
-                    hr_decoded *out, hr_error *err);
+hr_status hr_decode(hr_decoder *decoder, hr_documents *documents, int64_t most_rows,
+                    hr_arena *arena, hr_decoded *out, hr_error *err);
 
 #endif

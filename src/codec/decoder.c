@@ -34,11 +34,9 @@ static hr_type *first_type(const hr_decoder *decoder)
     const hr_decoding *decoding = &decoder->decoding;
     if (decoding->documents)
         return hr_type_of_documents(decoder->bson ? HR_MARKER_BSON : HR_MARKER_JSON);
-    hr_type *type = hr_type_new("", "+s");
-    if (type)
-        type->facts = decoding->columns ? HR_FACT_RESHAPED : DOCUMENT_FACTS;
-    for (size_t i = 0; i < decoding->n_columns; i++)
-        type = hr_type_add(type, hr_type_absent(decoding->columns[i]));
+    hr_type *type = hr_type_of_columns(decoding->columns, decoding->n_columns);
+    if (type && !decoding->columns)
+        type->facts = DOCUMENT_FACTS;
     return type;
 }
 
@@ -86,19 +84,24 @@ static hr_builder *overflow(hr_decoder *decoder, hr_builder *parent)
 static hr_builder *add_field(hr_decoder *decoder, hr_builder *parent, hr_bytes key)
 {
     bool nameable = !memchr(key.data, 0, key.size);
-    if (parent->closed && (!nameable || parent->n_skipped >= HR_MOST_COLUMNS ||
-                           decoder->n_builders >= MOST_BUILDERS))
+    if (parent->closed &&
+        (!nameable || parent->n_skipped >= HR_MOST_COLUMNS || decoder->n_builders >= MOST_BUILDERS))
         return &decoder->skip;
     if (!parent->closed && !hr_utf8_valid(key.data, key.size))
         return hr_bson_not_utf8(decoder->err), NULL;
     if (!parent->closed && !nameable && !parent->parent)
-        return hr_fail(decoder->err, HR_DATA, "a top-level key holds a NUL character, which no column's name can"), NULL;
+        return hr_fail(decoder->err, HR_DATA,
+                       "a top-level key holds a NUL character, which no column's name can"),
+               NULL;
     size_t most = parent->parent ? HR_MOST_FIELDS : HR_MOST_COLUMNS;
     if (!parent->closed && (!nameable || parent->n_children >= most))
         return overflow(decoder, parent);
     if (++decoder->n_builders > MOST_BUILDERS && !parent->closed)
-        return hr_fail(decoder->err, HR_USAGE, "the documents have over %d different fields; give a schema that reads their maps as json",
-                       MOST_BUILDERS), NULL;
+        return hr_fail(decoder->err, HR_USAGE,
+                       "the documents have over %d different fields; give a schema that reads "
+                       "their maps as json",
+                       MOST_BUILDERS),
+               NULL;
 
     char *name = strndup((const char *)key.data, key.size);
     hr_type *type = name ? hr_type_new(name, "n") : NULL;
@@ -123,7 +126,8 @@ static hr_status retype(hr_decoder *decoder, hr_builder *builder, const hr_type 
     hr_type *joined = own && with ? hr_type_join(own, with) : NULL;
     hr_status rc = joined ? HR_OK : hr_no_memory(decoder->err);
     if (joined && (joined->facts != own->facts || !hr_type_equal(joined, own))) {
-        decoder->again |= own->kind != HR_KIND_NULL && builder->length && !hr_type_equal(joined, own);
+        decoder->again |=
+            own->kind != HR_KIND_NULL && builder->length && !hr_type_equal(joined, own);
         forget_type(decoder);
         if (!hr_builder_retype(builder, joined))
             rc = hr_no_memory(decoder->err);
@@ -164,7 +168,8 @@ static hr_builder *ready(hr_decoder *decoder, hr_builder *builder, uint32_t slot
         return hr_builder_seek(builder, slot, 1) ? builder : out_of_memory(decoder);
     if (builder->depth > 1 && !decoder->decoding.strict)
         return overflow(decoder, builder->parent);
-    hr_fail(decoder->err, HR_DATA, "the key \"%.200s\" comes twice in one object", builder->type->name);
+    hr_fail(decoder->err, HR_DATA, "the key \"%.200s\" comes twice in one object",
+            builder->type->name);
     return NULL;
 }
 
@@ -184,14 +189,16 @@ hr_builder *hr_decoder_nest(hr_decoder *decoder, hr_builder *builder, uint32_t s
 {
     if (builder->shortcut == HR_SHORTCUT_SKIP)
         return builder;
-    if (builder->length <= slot && builder->shortcut != (array ? HR_SHORTCUT_LIST : HR_SHORTCUT_STRUCT) &&
+    if (builder->length <= slot &&
+        builder->shortcut != (array ? HR_SHORTCUT_LIST : HR_SHORTCUT_STRUCT) &&
         builder->type->marker != HR_MARKER_JSON && !decoder->decoding.strict &&
         widen(decoder, builder, shape_of(builder, array)) != HR_OK)
         return NULL;
     return ready(decoder, builder, slot);
 }
 
-static hr_status refuse(hr_decoder *decoder, hr_builder *builder, uint32_t slot, const hr_value *value)
+static hr_status refuse(hr_decoder *decoder, hr_builder *builder, uint32_t slot,
+                        const hr_value *value)
 {
     if (decoder->decoding.on_error == HR_ON_ERROR_NULL && value->kind != HR_VALUE_NULL) {
         hr_builder_truncate(builder, slot);
@@ -205,7 +212,8 @@ static hr_status refuse(hr_decoder *decoder, hr_builder *builder, uint32_t slot,
 hr_status hr_decoder_put(hr_decoder *decoder, hr_builder *builder, uint32_t slot,
                          const hr_value *value)
 {
-    if (builder->shortcut == HR_SHORTCUT_SKIP || (value->kind == HR_VALUE_NULL && builder->length <= slot))
+    if (builder->shortcut == HR_SHORTCUT_SKIP ||
+        (value->kind == HR_VALUE_NULL && builder->length <= slot))
         return HR_OK;
     if (!(builder = ready(decoder, builder, slot)))
         return decoder->err->status;
@@ -237,7 +245,8 @@ hr_builder *hr_decoder_entry(hr_decoder *decoder, hr_builder *map, uint32_t entr
     bool stored;
     if (hr_fit(entries->children[0], &name, &decoder->json, &stored, decoder->err) != HR_OK)
         return NULL;
-    return stored ? entries->children[1] : (hr_misfit(entries->children[0], &name, decoder->err), NULL);
+    return stored ? entries->children[1]
+                  : (hr_misfit(entries->children[0], &name, decoder->err), NULL);
 }
 
 hr_status hr_decoder_check(hr_decoder *decoder, hr_builder *builder, const hr_value *whole)

@@ -71,14 +71,16 @@ HR_INLINE bool hr_try_store(hr_builder *builder, uint32_t slot, hr_shortcut shor
     return true;
 }
 
-HR_INLINE bool hr_try_integer(hr_builder *builder, uint32_t slot, int64_t integer, hr_value_kind kind)
+HR_INLINE bool hr_try_integer(hr_builder *builder, uint32_t slot, int64_t integer,
+                              hr_value_kind kind)
 {
     bool small = (uint64_t)integer + (1ULL << 53) <= 1ULL << 54;
     if (builder->shortcut == HR_SHORTCUT_INT64)
         return (small || builder->type->facts & HR_FACT_BIG) &&
                hr_try_store(builder, slot, HR_SHORTCUT_INT64, &integer, sizeof integer);
     return small && builder->joined >> kind & 1 &&
-           hr_try_store(builder, slot, HR_SHORTCUT_DOUBLE, &(double){(double)integer}, sizeof(double));
+           hr_try_store(builder, slot, HR_SHORTCUT_DOUBLE, &(double){(double)integer},
+                        sizeof(double));
 }
 
 /* These decode the document at `at` as the next row, and return its end, or NULL. */

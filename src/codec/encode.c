@@ -22,8 +22,10 @@ hr_status hr_encode_row(hr_writer *writer, const hr_batch *batch, int64_t row, h
 {
     hr_value value;
     hr_row_value(&value, batch, row);
-    if (value.kind == HR_VALUE_NULL || (value.kind == HR_VALUE_JSON && !opens_an_object(value.bytes)))
-        return hr_fail(err, HR_DATA, "the column \"document\" holds something other than an object");
+    if (value.kind == HR_VALUE_NULL ||
+        (value.kind == HR_VALUE_JSON && !opens_an_object(value.bytes)))
+        return hr_fail(err, HR_DATA,
+                       "the column \"document\" holds something other than an object");
     size_t start = writer->out->size;
     writer->type_after = 0;
     hr_status rc = value.kind == HR_VALUE_JSON ? hr_json_transcode_text(writer, value.bytes, 0, err)

@@ -80,7 +80,9 @@ static bool store_half(hr_builder *builder, double real)
     double steps = ldexp(fabs(real), 11 - exponent);
     if (isfinite(real) && (exponent > 16 || steps != floor(steps)))
         return false;
-    unsigned bits = isnan(real) ? 0x7E00 : isinf(real) ? 0x7C00 : (unsigned)((exponent + 13) << 10) + (unsigned)steps;
+    unsigned bits = isnan(real)   ? 0x7E00
+                    : isinf(real) ? 0x7C00
+                                  : (unsigned)((exponent + 13) << 10) + (unsigned)steps;
     return store(builder, &(uint16_t){(uint16_t)(bits | (signbit(real) ? 0x8000 : 0))});
 }
 
@@ -121,7 +123,8 @@ static bool fit_decimal(hr_builder *builder, const hr_value *value)
     char text[HR_DECIMAL_SIZE];
     uint8_t decimal[32];
     return hr_decimal_parse(decimal, builder->type,
-                            value->kind == HR_VALUE_STRING ? value->bytes : number_text(text, value)) &&
+                            value->kind == HR_VALUE_STRING ? value->bytes
+                                                           : number_text(text, value)) &&
            store(builder, decimal);
 }
 
@@ -160,8 +163,11 @@ static bool fit_spelled(hr_builder *builder, const hr_value *value, bool object_
     uint8_t raw[sizeof value->raw];
     if (value->kind == (object_id ? HR_VALUE_OBJECT_ID : HR_VALUE_DECIMAL128))
         memcpy(raw, value->raw, sizeof raw);
-    else if (object_id ? value->kind != HR_VALUE_STRING || !hr_hex_decode(raw, HR_OBJECT_ID_SIZE, value->bytes)
-                       : !hr_decimal128_parse(raw, value->kind == HR_VALUE_STRING ? value->bytes : number_text(text, value)))
+    else if (object_id ? value->kind != HR_VALUE_STRING ||
+                             !hr_hex_decode(raw, HR_OBJECT_ID_SIZE, value->bytes)
+                       : !hr_decimal128_parse(raw, value->kind == HR_VALUE_STRING
+                                                       ? value->bytes
+                                                       : number_text(text, value)))
         return false;
     if (builder->type->kind == HR_KIND_BINARY)
         return store(builder, raw);
@@ -178,11 +184,18 @@ static bool fit_bytes(hr_builder *builder, const hr_value *value)
     switch (type->marker) {
     case HR_MARKER_OBJECT_ID: return fit_spelled(builder, value, true);
     case HR_MARKER_DECIMAL128: return fit_spelled(builder, value, false);
-    case HR_MARKER_BSON: fits = value->kind == HR_VALUE_BSON && value->subtype == HR_BSON_DOCUMENT; break;
-    case HR_MARKER_UUID: fits = value->kind == HR_VALUE_BINARY && value->subtype == HR_UUID_SUBTYPE; break;
-    case HR_MARKER_SUBTYPE: fits = value->kind == HR_VALUE_BINARY && value->subtype == type->subtype; break;
+    case HR_MARKER_BSON:
+        fits = value->kind == HR_VALUE_BSON && value->subtype == HR_BSON_DOCUMENT;
+        break;
+    case HR_MARKER_UUID:
+        fits = value->kind == HR_VALUE_BINARY && value->subtype == HR_UUID_SUBTYPE;
+        break;
+    case HR_MARKER_SUBTYPE:
+        fits = value->kind == HR_VALUE_BINARY && value->subtype == type->subtype;
+        break;
     default:
-        if (type->kind == HR_KIND_STRING && (value->kind == HR_VALUE_OBJECT_ID || value->kind == HR_VALUE_DECIMAL128))
+        if (type->kind == HR_KIND_STRING &&
+            (value->kind == HR_VALUE_OBJECT_ID || value->kind == HR_VALUE_DECIMAL128))
             return fit_spelled(builder, value, value->kind == HR_VALUE_OBJECT_ID);
         fits = value->kind == (type->kind == HR_KIND_STRING ? HR_VALUE_STRING : HR_VALUE_BINARY);
     }
@@ -230,8 +243,9 @@ hr_status hr_misfit(const hr_builder *builder, const hr_value *value, hr_error *
     hr_builder_path(builder, &path);
     hr_type_print(builder->type, &type);
     hr_value_preview(value, &shown);
-    hr_fail(err, HR_DATA, "field \"%.200s\" is %.200s%s, which cannot hold %s", hr_buf_string(&path),
-            hr_buf_string(&type), value->kind == HR_VALUE_NULL ? " not null" : "", hr_buf_string(&shown));
+    hr_fail(err, HR_DATA, "field \"%.200s\" is %.200s%s, which cannot hold %s",
+            hr_buf_string(&path), hr_buf_string(&type),
+            value->kind == HR_VALUE_NULL ? " not null" : "", hr_buf_string(&shown));
     hr_buf_free(&path);
     hr_buf_free(&type);
     hr_buf_free(&shown);
@@ -247,7 +261,8 @@ hr_builder *hr_null_in_required(hr_builder *builder)
     }
     for (size_t i = 0; i < builder->n_children; i++) {
         hr_builder *child = builder->children[i];
-        for (uint32_t slot = first; slot < end && !(child->type->flags & ARROW_FLAG_NULLABLE); slot++)
+        for (uint32_t slot = first; slot < end && !(child->type->flags & ARROW_FLAG_NULLABLE);
+             slot++)
             if (slot >= child->length || hr_bit(child->nulls, slot))
                 return child;
     }

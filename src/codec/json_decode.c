@@ -35,15 +35,18 @@ HR_INLINE hr_at decode_number(hr_decoder *decoder, hr_builder *builder, uint32_t
         (number.kind == HR_VALUE_INT64
              ? hr_try_integer(builder, slot, number.integer, HR_VALUE_INT64)
              : builder->shortcut == HR_SHORTCUT_DOUBLE &&
- (builder->type->facts & HR_FACT_RESHAPED || decoder->decoding.strict) &&
- hr_try_store(builder, slot, HR_SHORTCUT_DOUBLE, &number.real, sizeof number.real)))
+                   (builder->type->facts & HR_FACT_RESHAPED || decoder->decoding.strict) &&
+                   hr_try_store(builder, slot, HR_SHORTCUT_DOUBLE, &number.real,
+                                sizeof number.real)))
         return end;
     return decode_slowly(decoder, builder, slot, at);
 }
 
-static hr_at decode_nested(hr_decoder *decoder, hr_builder *builder, uint32_t slot, hr_at at, int depth);
+static hr_at decode_nested(hr_decoder *decoder, hr_builder *builder, uint32_t slot, hr_at at,
+                           int depth);
 
-HR_INLINE hr_at decode_value(hr_decoder *decoder, hr_builder *builder, uint32_t slot, hr_at at, int depth)
+HR_INLINE hr_at decode_value(hr_decoder *decoder, hr_builder *builder, uint32_t slot, hr_at at,
+                             int depth)
 {
     if (*at == '"')
         return decode_string(decoder, builder, slot, at);
@@ -77,7 +80,8 @@ static hr_at decode_fields(hr_decoder *decoder, hr_builder *builder, hr_at at, i
                 return NULL;
         }
         guess = &field->next;
-        if (HR_UNLIKELY(!(at = decode_value(decoder, field, slot, hr_json_space(lexer, at), depth + 1))))
+        if (HR_UNLIKELY(
+                !(at = decode_value(decoder, field, slot, hr_json_space(lexer, at), depth + 1))))
             return NULL;
         if (*at != ',' && *(at = hr_json_space(lexer, at)) != ',')
             break;
@@ -120,8 +124,9 @@ static hr_value text_between(hr_at start, hr_at end)
 
 static hr_at decode_inside(hr_decoder *decoder, hr_builder *builder, hr_at start, int depth)
 {
-    hr_at end = builder->shortcut == HR_SHORTCUT_STRUCT ? decode_fields(decoder, builder, start, depth)
-                                                        : decode_items(decoder, builder, start, depth);
+    hr_at end = builder->shortcut == HR_SHORTCUT_STRUCT
+                    ? decode_fields(decoder, builder, start, depth)
+                    : decode_items(decoder, builder, start, depth);
     if (HR_LIKELY(!end || !hr_needs_check(builder)))
         return end;
     hr_value whole = text_between(start, end);
@@ -129,7 +134,8 @@ static hr_at decode_inside(hr_decoder *decoder, hr_builder *builder, hr_at start
 }
 
 /* An object or array in a column that is not of its shape. */
-static hr_at decode_whole(hr_decoder *decoder, hr_builder *builder, uint32_t slot, hr_at at, int depth)
+static hr_at decode_whole(hr_decoder *decoder, hr_builder *builder, uint32_t slot, hr_at at,
+                          int depth)
 {
     bool wanted = builder->shortcut != HR_SHORTCUT_SKIP;
     bool json = wanted && builder->type->marker == HR_MARKER_JSON;
@@ -143,11 +149,14 @@ static hr_at decode_whole(hr_decoder *decoder, hr_builder *builder, uint32_t slo
     return hr_decoder_put(decoder, builder, slot, &whole) == HR_OK ? end : NULL;
 }
 
-static hr_at decode_nested(hr_decoder *decoder, hr_builder *builder, uint32_t slot, hr_at at, int depth)
+static hr_at decode_nested(hr_decoder *decoder, hr_builder *builder, uint32_t slot, hr_at at,
+                           int depth)
 {
     bool array = *at == '[';
     hr_value wrapped;
-    hr_at end = array || builder->shortcut == HR_SHORTCUT_SKIP ? NULL : hr_json_wrapper(&decoder->lexer, at, &wrapped);
+    hr_at end = array || builder->shortcut == HR_SHORTCUT_SKIP
+                    ? NULL
+                    : hr_json_wrapper(&decoder->lexer, at, &wrapped);
     if (end)
         return hr_decoder_put(decoder, builder, slot, &wrapped) == HR_OK ? end : NULL;
     hr_shortcut shape = array ? HR_SHORTCUT_LIST : HR_SHORTCUT_STRUCT;

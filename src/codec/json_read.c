@@ -58,7 +58,8 @@ hr_at hr_json_escape(hr_lexer *lexer, hr_at at, hr_buf *out)
     if (*at != '\\')
         return *at == '\n' || (*at == '\r' && at[1] == '\n')
                    ? refuse(lexer, at, "the document is cut short in a string")
-                   : refuse(lexer, at, "invalid JSON: a control character in a string needs an escape");
+                   : refuse(lexer, at,
+                            "invalid JSON: a control character in a string needs an escape");
     if (meanings[at[1]]) {
         hr_buf_byte(out, meanings[at[1]]);
         return at + 2;
@@ -169,12 +170,15 @@ hr_at hr_json_scalar(hr_lexer *lexer, hr_at at, hr_value *out)
     case '"': return read_string(lexer, at, out);
     case 'n': return read_word(lexer, at, "null", out, (hr_value){.kind = HR_VALUE_NULL});
     case 'f': return read_word(lexer, at, "false", out, (hr_value){.kind = HR_VALUE_BOOL});
-    case 't': return read_word(lexer, at, "true", out, (hr_value){.kind = HR_VALUE_BOOL, .integer = 1});
+    case 't':
+        return read_word(lexer, at, "true", out, (hr_value){.kind = HR_VALUE_BOOL, .integer = 1});
     case 'N':
-        return read_word(lexer, at, "NaN", out, (hr_value){.kind = HR_VALUE_DOUBLE, .real = (double)NAN});
+        return read_word(lexer, at, "NaN", out,
+                         (hr_value){.kind = HR_VALUE_DOUBLE, .real = (double)NAN});
     case 'I':
-        return read_word(lexer, at + (*at == '-'), "Infinity", out,
-                         (hr_value){.kind = HR_VALUE_DOUBLE, .real = *at == '-' ? -HUGE_VAL : HUGE_VAL});
+        return read_word(
+            lexer, at + (*at == '-'), "Infinity", out,
+            (hr_value){.kind = HR_VALUE_DOUBLE, .real = *at == '-' ? -HUGE_VAL : HUGE_VAL});
     default: break;
     }
     hr_at end = hr_json_short_number(at, out);

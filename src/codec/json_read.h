@@ -1,8 +1,8 @@
 /* JSON's tokens. Each call takes the position of a token and returns the one after it, or NULL with
  * the lexer's error set.
  *
- * The text must end with '}' and be padded like a block. That brace stops every loop but a string's,
- * so only strings and the ends of objects look at `end`. */
+ * The text must end with '}' and be padded like a block. That brace stops every loop but a
+ * string's, so only strings and the ends of objects look at `end`. */
 #ifndef HR_JSON_READ_H
 #define HR_JSON_READ_H
 

@@ -51,8 +51,10 @@ HR_INLINE uint32_t hr_scan_byte(const uint8_t *at, uint8_t byte, uint8_t ignored
 {
     uint32_t found = 0;
     for (int half = 0; half < HR_SCAN_BYTES; half += 16) {
-        __m128i bytes = _mm_loadu_si128((const __m128i *)(at + half)) | _mm_set1_epi8((char)ignored);
-        found |= (uint32_t)_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8((char)byte))) << half;
+        __m128i bytes =
+            _mm_loadu_si128((const __m128i *)(at + half)) | _mm_set1_epi8((char)ignored);
+        found |= (uint32_t)_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8((char)byte)))
+                 << half;
     }
     return found;
 }

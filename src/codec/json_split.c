@@ -24,7 +24,8 @@ size_t hr_json_whole_values(hr_bytes text, size_t *closed)
     *closed = SIZE_MAX;
     for (size_t at = 0; at < text.size; at += HR_SCAN_BYTES) {
         const uint8_t *run = text.data + at;
-        uint32_t quoted = hr_scan_byte(run, '"', 0) & ~escaped_bytes(hr_scan_byte(run, '\\', 0), &carry);
+        uint32_t quoted =
+            hr_scan_byte(run, '"', 0) & ~escaped_bytes(hr_scan_byte(run, '\\', 0), &carry);
         for (int shift = 1; shift < HR_SCAN_BYTES; shift *= 2)
             quoted ^= quoted << shift;
         quoted ^= in_string;

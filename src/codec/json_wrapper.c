@@ -117,7 +117,8 @@ static hr_at read_with_libbson(hr_lexer *lexer, hr_at key, hr_value *out)
     hr_buf_put(text, open, (size_t)(end - open));
     hr_buf_text(text, "}");
     bson_t parsed;
-    if (text->failed || !bson_init_from_json(&parsed, (char *)text->data, (ssize_t)text->size, NULL))
+    if (text->failed ||
+        !bson_init_from_json(&parsed, (char *)text->data, (ssize_t)text->size, NULL))
         return NULL;
     text->size = 0;
     hr_buf_put(text, bson_get_data(&parsed), parsed.len);
@@ -127,7 +128,8 @@ static hr_at read_with_libbson(hr_lexer *lexer, hr_at key, hr_value *out)
     if (text->failed || text->size <= value_at || text->data[type_at] == HR_BSON_DOCUMENT)
         return NULL;
     hr_at last = text->data + text->size - 1;
-    return hr_bson_value(text->data[type_at], text->data + value_at, last, out) == last ? end : NULL;
+    return hr_bson_value(text->data[type_at], text->data + value_at, last, out) == last ? end
+                                                                                        : NULL;
 }
 
 static const struct wrapper {
@@ -177,6 +179,7 @@ hr_at hr_json_read_wrapper(hr_lexer *lexer, hr_at key, hr_value *out)
     const struct wrapper *wrapper = at ? find_wrapper(name) : NULL;
     if (!wrapper)
         return NULL;
-    at = wrapper->read ? close_wrapper(lexer, wrapper->read(lexer, hr_json_space(lexer, at), out)) : NULL;
+    at = wrapper->read ? close_wrapper(lexer, wrapper->read(lexer, hr_json_space(lexer, at), out))
+                       : NULL;
     return at || !wrapper->other_forms ? at : read_with_libbson(lexer, key, out);
 }

@@ -92,7 +92,8 @@ static void write_binary(hr_writer *writer, const hr_value *value, char *text)
     bool plain = writer->syntax == HR_SYNTAX_PLAIN_JSON;
     if (plain && value->subtype == HR_UUID_SUBTYPE && value->bytes.size == 16) {
         hr_hex_encode(text, value->bytes.data, 16);
-        hr_buf_printf(out, "\"%.8s-%.4s-%.4s-%.4s-%.12s\"", text, text + 8, text + 12, text + 16, text + 20);
+        hr_buf_printf(out, "\"%.8s-%.4s-%.4s-%.4s-%.12s\"", text, text + 8, text + 12, text + 16,
+                      text + 20);
         return;
     }
     hr_buf_text(out, plain ? "\"" : "{\"$binary\":{\"base64\":\"");
@@ -109,7 +110,8 @@ static void write_decimal(hr_writer *writer, const hr_value *value, char *text)
 {
     uint8_t raw[16];
     size_t size = hr_decimal_print(text, value->bytes, value->scale);
-    if (writer->syntax == HR_SYNTAX_JSON && hr_decimal128_parse(raw, (hr_bytes){(uint8_t *)text, size}))
+    if (writer->syntax == HR_SYNTAX_JSON &&
+        hr_decimal128_parse(raw, (hr_bytes){(uint8_t *)text, size}))
         write_wrapped(writer, "$numberDecimal", text, size);
     else
         hr_buf_put(writer->out, text, size);
@@ -124,7 +126,9 @@ hr_status hr_write_json_scalar(hr_writer *writer, const hr_value *value, hr_erro
     case HR_VALUE_BOOL: hr_buf_text(out, value->integer ? "true" : "false"); break;
     case HR_VALUE_INT32:
     case HR_VALUE_INT64: hr_buf_put(out, text, hr_print_int64(text, value->integer)); break;
-    case HR_VALUE_UINT64: hr_buf_put(out, text, hr_print_uint64(text, (uint64_t)value->integer)); break;
+    case HR_VALUE_UINT64:
+        hr_buf_put(out, text, hr_print_uint64(text, (uint64_t)value->integer));
+        break;
     case HR_VALUE_FLOAT:
     case HR_VALUE_DOUBLE: write_real(writer, value, text); break;
     case HR_VALUE_DECIMAL: write_decimal(writer, value, text); break;

@@ -65,7 +65,8 @@ hr_status hr_write_key(hr_writer *writer, hr_bytes key, hr_error *err)
     bool first = out->failed || out->data[out->size - 1] == '{';
     if (!first)
         hr_buf_byte(out, ',');
-    /* Spelled with an escape, a user's own "$date" is the same key to JSON, yet no wrapper to us. */
+    /* Spelled with an escape, a user's own "$date" is the same key to JSON, yet no wrapper to us.
+     */
     if (first && writer->syntax == HR_SYNTAX_JSON && hr_json_names_wrapper(key))
         hr_buf_printf(out, "\"\\u0024%.*s\"", (int)key.size - 1, key.data + 1);
     else
@@ -98,7 +99,8 @@ static hr_status write_member(hr_writer *writer, hr_bytes key, const hr_value *v
         return rc;
     static const char lead[] = "field \"";
     if (hr_starts_with(err->message, lead))
-        return hr_fail(err, rc, "%s%.*s.%s", lead, (int)key.size, key.data, err->message + strlen(lead));
+        return hr_fail(err, rc, "%s%.*s.%s", lead, (int)key.size, key.data,
+                       err->message + strlen(lead));
     return hr_error_at(err, "%s%.*s\"", lead, (int)key.size, key.data);
 }
 
@@ -149,8 +151,11 @@ hr_status hr_write_value(hr_writer *writer, const hr_value *value, hr_error *err
     case HR_VALUE_MAP: return write_items(writer, value, err);
     case HR_VALUE_JSON: return hr_json_transcode_text(writer, value->bytes, 1, err);
     case HR_VALUE_MISMARKED:
-        return hr_fail(err, HR_DATA, "\"%.*s\" is not %s", (int)HR_MIN(value->bytes.size, PREVIEW_BYTES),
-                       value->bytes.data,
+        if (writer->lenient)
+            return hr_write_value(writer,
+                                  &(hr_value){.kind = HR_VALUE_STRING, .bytes = value->bytes}, err);
+        return hr_fail(err, HR_DATA, "\"%.*s\" is not %s",
+                       (int)HR_MIN(value->bytes.size, PREVIEW_BYTES), value->bytes.data,
                        value->subtype == HR_MARKER_OBJECT_ID ? "an ObjectId of 24 hex characters"
                                                              : "a Decimal128 number");
     default:
@@ -171,9 +176,10 @@ hr_bytes hr_value_as_text(char *out, const hr_value *value)
     } else {
         char seconds[HR_TIME_SIZE] = "";
         hr_print_duration(seconds, hr_load_i64(value->raw + 8), 9);
-        size = (size_t)snprintf(out, (size_t)2 * HR_TIME_SIZE, "P%dM%dDT%s%s", hr_load_i32(value->raw),
-                                hr_load_i32(value->raw + 4), *seconds == '-' ? "-" : "",
-                                seconds + strlen("PT") + (*seconds == '-'));
+        size =
+            (size_t)snprintf(out, (size_t)2 * HR_TIME_SIZE, "P%dM%dDT%s%s", hr_load_i32(value->raw),
+                             hr_load_i32(value->raw + 4), *seconds == '-' ? "-" : "",
+                             seconds + strlen("PT") + (*seconds == '-'));
     }
     return (hr_bytes){(uint8_t *)out, size};
 }
@@ -181,12 +187,8 @@ hr_bytes hr_value_as_text(char *out, const hr_value *value)
 void hr_value_preview(const hr_value *value, hr_buf *out)
 {
     size_t start = out->size;
-    hr_writer writer = {.out = out};
-    hr_error ignored;
-    if (value->kind == HR_VALUE_MISMARKED)
-        hr_write_json_string(out, value->bytes);
-    else
-        hr_write_value(&writer, value, &ignored);
+    hr_writer writer = {.out = out, .lenient = true};
+    hr_write_value(&writer, value, &(hr_error){0});
     hr_writer_free(&writer);
     if (out->size - start > PREVIEW_BYTES) {
         out->size = start + PREVIEW_BYTES;

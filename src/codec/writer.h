@@ -20,6 +20,7 @@ typedef struct hr_writer {
     hr_syntax syntax;
     bool omit_nulls;     /* leave out the null fields of Arrow structs */
     bool truncate_times; /* cut times to BSON's milliseconds, rather than refuse them */
+    bool lenient;        /* write a string that is not what its marker says as a string */
 
     size_t type_after; /* BSON: 1 + where the open element's type goes; 0 at the top */
     hr_buf scratch;

@@ -22,7 +22,8 @@ static void release_node(struct ArrowArray *array)
 bool hr_array_new(struct ArrowArray *out, int64_t n_buffers, size_t n_children, hr_shared *owner)
 {
     size_t n_pointers = n_children + (size_t)n_buffers;
-    array_node *node = calloc(1, sizeof *node + n_children * sizeof *out + n_pointers * sizeof(void *));
+    array_node *node =
+        calloc(1, sizeof *node + n_children * sizeof *out + n_pointers * sizeof(void *));
     *out = (struct ArrowArray){0};
     if (!node)
         return false;
@@ -168,7 +169,8 @@ hr_status hr_batch_import(hr_batch **out, const struct ArrowSchema *schema,
     hr_status rc = hr_type_import(&type, schema, err);
     if (rc == HR_OK && (type->kind != HR_KIND_STRUCT || array->null_count > 0 ||
                         array->n_children != (int64_t)type->n_children))
-        rc = hr_fail(err, HR_USAGE, "a batch must be a record batch, with one child for each column");
+        rc = hr_fail(err, HR_USAGE,
+                     "a batch must be a record batch, with one child for each column");
     if (rc == HR_OK)
         rc = hr_batch_new(&batch, type, array, err);
     hr_array_release(array);
@@ -239,6 +241,25 @@ hr_status hr_batch_select(hr_batch **out, const hr_batch *batch, const char *con
     hr_status rc = hr_batch_finish(out, type, &array, ok, err);
     hr_type_free(type);
     return rc;
+}
+
+hr_status hr_batches_add(hr_batches *batches, hr_batch *batch, hr_error *err)
+{
+    hr_batch **slot = HR_PUSH(batches->items, batches->count);
+    if (!slot) {
+        hr_batch_free(batch);
+        return hr_no_memory(err);
+    }
+    *slot = batch;
+    return HR_OK;
+}
+
+void hr_batches_clear(hr_batches *batches)
+{
+    for (size_t i = 0; i < batches->count; i++)
+        hr_batch_free(batches->items[i]);
+    free((void *)batches->items);
+    *batches = (hr_batches){0};
 }
 
 static size_t range_bytes(const hr_type *type, const struct ArrowArray *array, int64_t first,

@@ -28,6 +28,15 @@ hr_status hr_batch_select(hr_batch **out, const hr_batch *batch, const char *con
 /* About how many bytes the rows take. */
 size_t hr_batch_bytes(const hr_batch *batch);
 
+typedef struct hr_batches {
+    hr_batch **items;
+    size_t count;
+} hr_batches;
+
+/* Takes over `batch`, also on failure. */
+hr_status hr_batches_add(hr_batches *batches, hr_batch *batch, hr_error *err);
+void hr_batches_clear(hr_batches *batches);
+
 /* An array that holds `owner`, with its buffers and children zeroed for the caller to fill. All
  * these return false when memory is out, and `out` must be released either way. */
 bool hr_array_new(struct ArrowArray *out, int64_t n_buffers, size_t n_children, hr_shared *owner);

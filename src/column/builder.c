@@ -179,7 +179,8 @@ static bool grow(hr_builder *builder, uint64_t needed)
 {
     uint64_t capacity = HR_MAX(needed, HR_MAX((uint64_t)builder->capacity * 2, 16));
     capacity = HR_MIN(capacity, INT32_MAX);
-    uint8_t *slots = capacity >= needed ? realloc(builder->slots, capacity * builder->slot_bytes + 1) : NULL;
+    uint8_t *slots =
+        capacity >= needed ? realloc(builder->slots, capacity * builder->slot_bytes + 1) : NULL;
     if (!slots)
         return false;
     builder->slots = slots;
@@ -244,7 +245,8 @@ void hr_builder_truncate(hr_builder *builder, uint32_t slot)
     bool list = builder->type->kind == HR_KIND_LIST || builder->type->kind == HR_KIND_MAP;
     if (list || builder->type->layout == HR_LAYOUT_OFFSETS) {
         /* This also drops what a value that was never ended left behind. */
-        uint32_t end = builder->length ? (uint32_t)hr_load_int(builder->slots, 4, builder->length - 1) : 0;
+        uint32_t end =
+            builder->length ? (uint32_t)hr_load_int(builder->slots, 4, builder->length - 1) : 0;
         builder->items = slot = list ? end : 0;
         builder->bytes.size = list ? 0 : end;
     }
@@ -276,7 +278,8 @@ static hr_status complete(hr_builder *builder, uint32_t length, size_t *size, hr
              HR_ALIGN(slots_bytes(builder)) + HR_ALIGN(builder->bytes.size);
     for (size_t i = 0; i < builder->n_children; i++)
         HR_TRY(complete(builder->children[i],
-                        builder->type->kind == HR_KIND_STRUCT ? length : builder->items, size, err));
+                        builder->type->kind == HR_KIND_STRUCT ? length : builder->items, size,
+                        err));
     return HR_OK;
 }
 
@@ -334,13 +337,15 @@ static bool copy_out(const hr_builder *builder, uint32_t length, uint8_t **memor
         out->buffers[1] = copy_slots(builder, memory);
     if (out->n_buffers > 2) {
         uint8_t *bytes = carve(memory, builder->bytes.size);
-        out->buffers[2] = builder->bytes.size ? memcpy(bytes, builder->bytes.data, builder->bytes.size) : bytes;
+        out->buffers[2] =
+            builder->bytes.size ? memcpy(bytes, builder->bytes.data, builder->bytes.size) : bytes;
     }
     length = builder->type->kind == HR_KIND_STRUCT ? length : builder->items;
     out->n_children = 0;
     for (size_t i = 0; i < builder->n_children; i++)
         if (builder->children[i]->shortcut != HR_SHORTCUT_SKIP &&
-            !copy_out(builder->children[i], length, memory, owner, out->children[out->n_children++]))
+            !copy_out(builder->children[i], length, memory, owner,
+                      out->children[out->n_children++]))
             return false;
     return true;
 }

@@ -84,7 +84,7 @@ bool hr_decimal_parse(uint8_t *out, const hr_type *type, hr_bytes text)
     for (at = first; at < last || (wanted > 0 && significant); at += at < last) {
         if (at == point)
             continue;
-        unsigned digit = at < last ? *at - '0' : 0u;
+        unsigned digit = at < last ? (unsigned)(*at - '0') : 0u;
         if (wanted-- <= 0) {
             if (digit)
                 return false;

@@ -62,7 +62,8 @@ static hr_type *join_numbers(const hr_type *a, const hr_type *b)
         return node(a, b, (a->width > b->width ? a : b)->format);
     if (facts & HR_FACT_HUGE)
         return hr_type_json(a->name);
-    int width = HR_MAX(a->width << (a->kind == HR_KIND_UINT), b->width << (b->kind == HR_KIND_UINT));
+    int width =
+        HR_MAX(a->width << (a->kind == HR_KIND_UINT), b->width << (b->kind == HR_KIND_UINT));
     return node(a, b, width == 2 ? "s" : width == 4 ? "i" : "l");
 }
 
@@ -297,9 +298,9 @@ static hr_type *measure(const hr_type *type, const struct ArrowArray *array)
         }
     }
     for (size_t i = 0; i < type->n_children; i++)
-        measured = hr_type_add(measured, measure(type->children[i], array->dictionary
-                                                                        ? array->dictionary
-                                                                        : array->children[i]));
+        measured = hr_type_add(
+            measured,
+            measure(type->children[i], array->dictionary ? array->dictionary : array->children[i]));
     return measured;
 }
 
@@ -357,8 +358,9 @@ bool hr_type_loses(const hr_type *from, const hr_type *to)
         return to->n_children > 0;
     ptrdiff_t at = -1;
     for (size_t i = 0; i < from->n_children && i < to->n_children; i++) {
-        at = from->kind == HR_KIND_STRUCT ? hr_type_find(to, from->children[i]->name, (size_t)(at + 1))
-                                          : (ptrdiff_t)i;
+        at = from->kind == HR_KIND_STRUCT
+                 ? hr_type_find(to, from->children[i]->name, (size_t)(at + 1))
+                 : (ptrdiff_t)i;
         if (at >= 0 && hr_type_loses(from->children[i], to->children[at]))
             return true;
     }

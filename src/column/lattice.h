@@ -29,7 +29,8 @@ hr_type *hr_schema_settle(const hr_type *type);
 /* For a type already joined with a value of this kind: whether this one adds nothing to it. */
 bool hr_type_covers(const hr_type *type, const hr_value *value);
 /* Whether rows already held as `from` must be read again to become `to` without loss: a double
- * column no longer knows which of its values were integers, nor a struct which keys were missing. */
+ * column no longer knows which of its values were integers, nor a struct which keys were missing.
+ */
 bool hr_type_loses(const hr_type *from, const hr_type *to);
 
 #endif

@@ -46,8 +46,8 @@ size_t hr_metadata_size(const char *metadata)
 
 static bool apply_rule(hr_type *type, const struct marker_rule *rule, hr_bytes value)
 {
-    if (type->kind != rule->kind ||
-        (rule->fixed_width && (type->layout != HR_LAYOUT_FIXED || type->width != rule->fixed_width)))
+    if (type->kind != rule->kind || (rule->fixed_width && (type->layout != HR_LAYOUT_FIXED ||
+                                                           type->width != rule->fixed_width)))
         return false;
     if (rule->marker != HR_MARKER_SUBTYPE)
         return hr_bytes_equal(value, hr_text_bytes(rule->value));

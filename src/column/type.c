@@ -181,6 +181,14 @@ hr_type *hr_type_absent(const char *name)
     return type;
 }
 
+hr_type *hr_type_of_columns(const char *const *names, size_t count)
+{
+    hr_type *type = hr_type_new("", "+s");
+    for (size_t i = 0; i < count; i++)
+        type = hr_type_add(type, hr_type_absent(names[i]));
+    return type;
+}
+
 hr_type *hr_type_of_documents(hr_marker marker)
 {
     hr_type *column = hr_type_new("document", marker == HR_MARKER_BSON ? "z" : "u");

@@ -69,8 +69,8 @@ struct hr_type {
     int32_t precision, scale; /* of a decimal; for times, `scale` is the digits after the second */
     int64_t flags;            /* ARROW_FLAG_* */
     char *name;
-    char *format;    /* as in ArrowSchema */
-    hr_buf metadata; /* as in ArrowSchema */
+    char *format;       /* as in ArrowSchema */
+    hr_buf metadata;    /* as in ArrowSchema */
     hr_type **children; /* for a dictionary, the type of its values */
     size_t n_children;
 };
@@ -82,11 +82,14 @@ hr_type *hr_type_new(const char *name, const char *format);
 hr_type *hr_type_clone(const hr_type *type, const char *name);
 /* The same, with its children. */
 hr_type *hr_type_renamed(const hr_type *type, const char *name);
-/* These take over their arguments, accept NULL and then return NULL, so that they can be chained. */
+/* These take over their arguments, accept NULL and then return NULL, so that they can be chained.
+ */
 hr_type *hr_type_add(hr_type *parent, hr_type *child);
 hr_type *hr_type_mark(hr_type *type, hr_marker marker, uint8_t subtype);
 /* A null column with HR_FACT_ABSENT. */
 hr_type *hr_type_absent(const char *name);
+/* A batch type of such columns. */
+hr_type *hr_type_of_columns(const char *const *names, size_t count);
 /* A batch type whose one column holds whole documents: HR_MARKER_JSON or HR_MARKER_BSON. */
 hr_type *hr_type_of_documents(hr_marker marker);
 

@@ -24,7 +24,8 @@ static hr_status begin_node(hr_type **out, const char *name, const char *format,
     *out = hr_type_new(name ? name : "", format ? format : "");
     if (*out)
         return HR_OK;
-    return hr_fail(err, HR_USAGE, "field \"%s\" has the Arrow format \"%s\", which is not supported",
+    return hr_fail(err, HR_USAGE,
+                   "field \"%s\" has the Arrow format \"%s\", which is not supported",
                    name ? name : "", format ? format : "");
 }
 
@@ -95,7 +96,8 @@ static void release_schema(struct ArrowSchema *schema)
 hr_status hr_type_export(const hr_type *type, struct ArrowSchema *out, hr_error *err)
 {
     size_t count = type->n_children;
-    exported_schema *exported = calloc(1, sizeof *exported + count * (sizeof *out + sizeof(void *)));
+    exported_schema *exported =
+        calloc(1, sizeof *exported + count * (sizeof *out + sizeof(void *)));
     if (!exported)
         return hr_no_memory(err);
     exported->type = hr_type_hold(type);

@@ -94,7 +94,8 @@ static void print_nested(const hr_type *type, hr_buf *out)
     const hr_type *parent = type->kind == HR_KIND_MAP ? type->children[0] : type;
     for (size_t i = 0; i < parent->n_children; i++) {
         hr_buf_text(out, i ? ", " : "");
-        (type->kind == HR_KIND_STRUCT ? hr_type_print_field : hr_type_print)(parent->children[i], out);
+        (type->kind == HR_KIND_STRUCT ? hr_type_print_field : hr_type_print)(parent->children[i],
+                                                                             out);
     }
     hr_buf_byte(out, '>');
     if (fixed_list)
@@ -113,7 +114,8 @@ void hr_type_print(const hr_type *type, hr_buf *out)
     else if (type->kind >= HR_KIND_LIST)
         print_nested(type, out);
     else if (type->kind == HR_KIND_TIMESTAMP)
-        hr_buf_printf(out, "timestamp[%s%s%s]", unit, type->format[4] ? ", " : "", type->format + 4);
+        hr_buf_printf(out, "timestamp[%s%s%s]", unit, type->format[4] ? ", " : "",
+                      type->format + 4);
     else if (type->kind == HR_KIND_TIME || type->kind == HR_KIND_DURATION)
         hr_buf_printf(out, "%s[%s]", type->kind == HR_KIND_TIME ? "time" : "duration", unit);
     else if (type->kind == HR_KIND_DECIMAL)
@@ -259,7 +261,8 @@ static hr_type *parse_named(parser *p, const char *name, const char *word)
         return take_number(p, &first, ')') && first > 0 && first <= UINT8_MAX
                    ? hr_type_mark(hr_type_new(name, "z"), HR_MARKER_SUBTYPE, (uint8_t)first)
                    : NULL;
-    for (const struct type_name *known = type_names; known < type_names + HR_COUNT(type_names); known++)
+    for (const struct type_name *known = type_names; known < type_names + HR_COUNT(type_names);
+         known++)
         if (strcasecmp(word, known->name) == 0) {
             hr_type *type = hr_type_mark(hr_type_new(name, known->format), known->marker, 0);
             return type && type->kind >= HR_KIND_LIST ? parse_children(p, type) : type;

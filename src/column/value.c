@@ -28,7 +28,8 @@ static hr_bytes bytes_at(const hr_type *type, const struct ArrowArray *array, in
     if (type->layout == HR_LAYOUT_OFFSETS) {
         int64_t start = hr_load_int(array->buffers[1], type->width, slot);
         size_t size = (size_t)(hr_load_int(array->buffers[1], type->width, slot + 1) - start);
-        return (hr_bytes){size ? (const uint8_t *)array->buffers[2] + start : (const uint8_t *)"", size};
+        return (hr_bytes){size ? (const uint8_t *)array->buffers[2] + start : (const uint8_t *)"",
+                          size};
     }
     const uint8_t *at = (const uint8_t *)array->buffers[1] + slot * type->width;
     if (type->layout == HR_LAYOUT_FIXED)
@@ -36,8 +37,8 @@ static hr_bytes bytes_at(const hr_type *type, const struct ArrowArray *array, in
     size_t size = hr_load_u32(at);
     if (size <= INLINE_VIEW_SIZE)
         return (hr_bytes){at + 4, size};
-    return (hr_bytes){(const uint8_t *)array->buffers[2 + hr_load_u32(at + 8)] + hr_load_u32(at + 12),
-                      size};
+    return (hr_bytes){
+        (const uint8_t *)array->buffers[2 + hr_load_u32(at + 8)] + hr_load_u32(at + 12), size};
 }
 
 static void read_marked(hr_value *out, const hr_type *type)
@@ -110,7 +111,8 @@ static void read_union(hr_value *out, const hr_type *type, const struct ArrowArr
                 type->layout == HR_LAYOUT_OFFSETS ? hr_load_int(array->buffers[1], 4, slot) : slot);
 }
 
-static void read_run(hr_value *out, const hr_type *type, const struct ArrowArray *array, int64_t slot)
+static void read_run(hr_value *out, const hr_type *type, const struct ArrowArray *array,
+                     int64_t slot)
 {
     const struct ArrowArray *ends = array->children[0];
     int64_t low = 0, high = ends->length - 1;

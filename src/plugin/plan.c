@@ -22,6 +22,17 @@ hr_status hr_plan_add_json(hr_plan *plan, json_t *split, int64_t bytes, int64_t 
     return rc;
 }
 
+int64_t hr_plan_bytes(const hr_plan *plan)
+{
+    int64_t total = 0;
+    for (size_t i = 0; i < plan->n_splits; i++) {
+        if (plan->splits[i].bytes < 0)
+            return -1;
+        total += plan->splits[i].bytes;
+    }
+    return total;
+}
+
 void hr_plan_clear(hr_plan *plan)
 {
     for (size_t i = 0; i < plan->n_splits; i++)

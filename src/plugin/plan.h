@@ -16,9 +16,12 @@ struct hr_plan {
     size_t n_splits;
 };
 
-/* Adds a split that is written as JSON. Takes over `split`, and accepts NULL as a lack of memory. */
+/* Adds a split that is written as JSON. Takes over `split`, and accepts NULL as a lack of memory.
+ */
 hr_status hr_plan_add_json(hr_plan *plan, json_t *split, int64_t bytes, int64_t rows,
                            hr_error *err);
+/* The estimated size of all splits; -1 when that of any is unknown. */
+int64_t hr_plan_bytes(const hr_plan *plan);
 void hr_plan_clear(hr_plan *plan);
 
 #endif

@@ -119,11 +119,13 @@ static hr_status connect_root(source *self, hr_root *root, hr_error *err)
 
 static unsigned traits_of(const hr_found *found)
 {
-    unsigned traits = HR_SOURCE_REPEATABLE | HR_SOURCE_TYPED;
+    unsigned traits = HR_SOURCE_REPEATABLE | HR_SOURCE_TYPED | HR_SOURCE_DOCUMENTS;
     for (size_t i = 0; i < found->count; i++) {
         const hr_piece *whole = &found->files[i].whole;
         if (!whole->format->typed)
             traits &= ~(unsigned)HR_SOURCE_TYPED;
+        else
+            traits &= ~(unsigned)HR_SOURCE_DOCUMENTS;
         /* Decompression is serial, so it too is best run ahead of decoding. */
         if (!whole->store->local || whole->compression)
             traits |= HR_SOURCE_REMOTE;

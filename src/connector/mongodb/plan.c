@@ -214,7 +214,8 @@ hr_status hr_mongo_plan(void *self, const hr_scan *scan, hr_plan *plan, unsigned
         planner attempt = {
             .source = source, .scan = scan, .plan = plan, .repeatable = source->snapshot};
         hr_status rc = plan_all(&attempt, err);
-        *traits = HR_SOURCE_REMOTE | (attempt.repeatable ? HR_SOURCE_REPEATABLE : 0);
+        *traits = HR_SOURCE_REMOTE | HR_SOURCE_DOCUMENTS |
+                  (attempt.repeatable ? HR_SOURCE_REPEATABLE : 0);
         bson_destroy(attempt.records.reply);
         hr_mongo_catalog_clear(&attempt.catalog);
         hr_mongo_give_back(attempt.client);

@@ -1,0 +1,27 @@
+/* What the files of the public API share. */
+#ifndef HR_JOB_H
+#define HR_JOB_H
+
+#include "engine/lead.h"
+
+struct hr_job {
+    hr_shared shared; /* readers and streams hold it too */
+    json_t *json;
+    hr_catalog catalog;
+    hr_control control;
+    hr_batches input; /* from hr_job_read_arrow */
+    hr_buf summary;
+    hr_lead planned; /* from hr_job_plan */
+};
+
+/* Starts a run of the job. The lead must be cleared also on failure. */
+hr_status hr_job_lead(hr_job *job, hr_lead *lead, hr_goal goal, hr_error *err);
+/* Commits, and leaves the summary with the job. */
+hr_status hr_job_conclude(hr_job *job, hr_lead *lead, hr_error *err);
+/* Readies a run in this process for a task that was planned in any. */
+hr_status hr_job_adopt(hr_job *job, hr_bytes task, hr_lead *lead, hr_order *order, hr_error *err);
+/* A stream of `type` over the batches, which it takes over, also on failure. */
+hr_status hr_stream_of_batches(struct ArrowArrayStream *out, const hr_type *type,
+                               hr_batches *batches, hr_error *err);
+
+#endif

@@ -1,0 +1,86 @@
+#include "api/registry.h"
+
+#include "connector/files/files.h"
+#include "connector/mongodb/mongodb.h"
+#include "transform/transform.h"
+
+const hr_source_ops *const hr_builtin_sources[] = {&hr_files_source, &hr_mongodb_source, NULL};
+const hr_sink_ops *const hr_builtin_sinks[] = {&hr_files_sink, NULL};
+static const hr_transform_ops *const transforms[] = {&hr_select_transform, &hr_limit_transform,
+                                                     NULL};
+
+static hr_status add(hr_plugins *plugins, hr_plugin plugin, int version, bool whole, hr_error *err)
+{
+    if (version != HR_PLUGIN_VERSION || !plugin.name || !whole)
+        return hr_fail(
+            err, HR_USAGE,
+            "the plug-in \"%s\" needs HR_PLUGIN_VERSION, a name and its required functions",
+            plugin.name ? plugin.name : "");
+    hr_plugin *added = HR_PUSH(plugins->items, plugins->count);
+    if (!added)
+        return hr_no_memory(err);
+    *added = plugin;
+    return HR_OK;
+}
+
+hr_status hr_catalog_add_source(hr_catalog *catalog, const hr_source_ops *ops, void *user,
+                                hr_error *err)
+{
+    return add(&catalog->sources, (hr_plugin){ops->name, ops->schemes, ops->options, ops, user},
+               ops->version, ops->plan && ops->open && ops->next, err);
+}
+
+hr_status hr_catalog_add_sink(hr_catalog *catalog, const hr_sink_ops *ops, void *user,
+                              hr_error *err)
+{
+    return add(&catalog->sinks, (hr_plugin){ops->name, ops->schemes, ops->options, ops, user},
+               ops->version, ops->write, err);
+}
+
+hr_status hr_catalog_add_transform(hr_catalog *catalog, const hr_transform_ops *ops, void *user,
+                                   hr_error *err)
+{
+    return add(&catalog->transforms, (hr_plugin){ops->name, NULL, ops->options, ops, user},
+               ops->version, ops->apply, err);
+}
+
+hr_status hr_catalog_fill(hr_catalog *catalog, hr_error *err)
+{
+    for (size_t i = 0; hr_builtin_sources[i]; i++)
+        HR_TRY(hr_catalog_add_source(catalog, hr_builtin_sources[i], NULL, err));
+    for (size_t i = 0; hr_builtin_sinks[i]; i++)
+        HR_TRY(hr_catalog_add_sink(catalog, hr_builtin_sinks[i], NULL, err));
+    for (size_t i = 0; transforms[i]; i++)
+        HR_TRY(hr_catalog_add_transform(catalog, transforms[i], NULL, err));
+    return HR_OK;
+}
+
+void hr_catalog_clear(hr_catalog *catalog)
+{
+    free(catalog->sources.items);
+    free(catalog->sinks.items);
+    free(catalog->transforms.items);
+    *catalog = (hr_catalog){0};
+}
+
+static const void *builtin_for(const char *location, bool sink)
+{
+    hr_catalog catalog = {0};
+    const hr_plugin *plugin =
+        hr_catalog_fill(&catalog, &(hr_error){0}) == HR_OK
+            ? hr_plugin_for(sink ? &catalog.sinks : &catalog.sources, location)
+            : NULL;
+    const void *ops = plugin ? plugin->ops : NULL;
+    hr_catalog_clear(&catalog);
+    return ops;
+}
+
+const hr_source_ops *hr_builtin_source_for(const char *location)
+{
+    return builtin_for(location, false);
+}
+
+const hr_sink_ops *hr_builtin_sink_for(const char *location)
+{
+    return builtin_for(location, true);
+}

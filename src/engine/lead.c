@@ -1,0 +1,288 @@
+#include "engine/lead.h"
+
+#include "column/lattice.h"
+#include "engine/pipe.h"
+
+/* How long a cancelled job may take to tidy up. */
+#define CLEANUP_SECONDS 0.5
+
+static void clear_results(hr_lead *lead)
+{
+    for (size_t i = 0; i < lead->n_tasks; i++) {
+        hr_receipt_clear(&lead->results[i].receipt);
+        hr_batches_clear(&lead->results[i].rows);
+    }
+    free(lead->results);
+    lead->results = NULL;
+    lead->n_tasks = 0;
+}
+
+static bool some_sink_is(const hr_run *run, unsigned traits)
+{
+    for (size_t i = 0; i < run->n_sinks; i++)
+        if (run->outputs[i].traits & traits)
+            return true;
+    return false;
+}
+
+static hr_status start_round(hr_lead *lead, hr_purpose purpose, int64_t limit, bool apart,
+                             hr_error *err)
+{
+    const hr_run *run = lead->run;
+    bool streams = run->goal == HR_GOAL_BATCHES || run->goal == HR_GOAL_STREAM;
+    bool gathers = some_sink_is(run, HR_SINK_ORDERED) ||
+                   (!apart && (streams || some_sink_is(run, HR_SINK_ONE_WRITER)));
+    clear_results(lead);
+    lead->shape.purpose = purpose;
+    lead->shape.limit = limit;
+    lead->shape.alone =
+        purpose == HR_PURPOSE_ROWS ? gathers || hr_is_sequential(run, limit) : limit >= 0;
+    size_t n_tasks = lead->shape.alone ? 1 : run->plan.n_splits;
+    if (!(lead->results = calloc(n_tasks + 1, sizeof *lead->results)))
+        return hr_no_memory(err);
+    lead->n_tasks = n_tasks;
+    hr_progress_restart(lead->run);
+    return HR_OK;
+}
+
+hr_order hr_lead_order(const hr_lead *lead, size_t task)
+{
+    const hr_plan *plan = &lead->run->plan;
+    hr_order order = lead->shape;
+    order.index = (int64_t)task;
+    order.splits = order.alone ? *plan : (hr_plan){.splits = plan->splits + task, .n_splits = 1};
+    order.first_split = plan->n_splits > 1 ? (int64_t)task : -1;
+    return order;
+}
+
+hr_status hr_lead_accept(hr_lead *lead, size_t task, hr_bytes receipt, hr_error *err)
+{
+    hr_result *result = &lead->results[task];
+    hr_receipt_clear(&result->receipt);
+    HR_TRY(hr_receipt_read(&result->receipt, receipt, err));
+    size_t n_outputs = lead->shape.purpose == HR_PURPOSE_ROWS ? lead->run->n_outputs : 0;
+    if (result->receipt.n_outputs != n_outputs)
+        return hr_fail(err, HR_USAGE, "the receipt belongs to another job");
+    result->done = true;
+    return HR_OK;
+}
+
+static hr_status do_task(void *user, size_t task, hr_error *err)
+{
+    hr_lead *lead = user;
+    hr_result *result = &lead->results[task];
+    if (result->done)
+        return HR_OK;
+    hr_buf sent = {0}, receipt = {0};
+    hr_order order = hr_lead_order(lead, task), received = {0};
+    bool keeps = lead->run->goal == HR_GOAL_COLLECT && order.purpose == HR_PURPOSE_ROWS;
+    hr_status rc = hr_order_write(&sent, &order, lead->run, err);
+    if (rc == HR_OK)
+        rc = hr_order_read(&received, hr_buf_bytes(&sent), NULL, err);
+    if (rc == HR_OK)
+        rc = hr_work_do(lead->run, &received, &receipt, keeps ? &result->rows : NULL, err);
+    if (rc == HR_OK)
+        rc = hr_lead_accept(lead, task, hr_buf_bytes(&receipt), err);
+    hr_order_clear(&received);
+    hr_buf_free(&sent);
+    hr_buf_free(&receipt);
+    return rc;
+}
+
+static hr_status add_up(hr_lead *lead, hr_error *err)
+{
+    hr_tally_clear(&lead->total);
+    const hr_type *given = lead->run->goal == HR_GOAL_COUNT ? NULL : lead->run->spec.schema;
+    lead->total.scanned.type = hr_type_hold(given ? given : lead->shape.seed);
+    for (size_t i = 0; i < lead->n_tasks; i++)
+        HR_TRY(hr_tally_add(&lead->total, &lead->results[i].receipt.tally, err));
+    return HR_OK;
+}
+
+static void set_seed(hr_lead *lead, const hr_type *seed)
+{
+    hr_type *held = hr_type_hold(seed);
+    hr_type_free(lead->shape.seed);
+    lead->shape.seed = held;
+}
+
+static bool must_redo(const hr_tracker *task, const hr_tracker *total)
+{
+    return task->stale || (task->has_rows && hr_type_loses(task->type, total->type));
+}
+
+hr_status hr_lead_execute(hr_lead *lead, hr_error *err)
+{
+    for (;;) {
+        HR_TRY(hr_parallel_for(&lead->run->context, lead->n_tasks, do_task, lead, err));
+        HR_TRY(add_up(lead, err));
+        if (lead->run->goal == HR_GOAL_COUNT)
+            return HR_OK;
+        bool again = false;
+        for (hr_result *result = lead->results; result < lead->results + lead->n_tasks; result++) {
+            result->done = !must_redo(&result->receipt.tally.scanned, &lead->total.scanned);
+            again |= !result->done;
+        }
+        if (!again && lead->total.output.stale)
+            return hr_fail(err, HR_DATA,
+                           "a step gave columns whose types cannot be merged without loss; make it "
+                           "give one schema");
+        if (!again)
+            return HR_OK;
+        if (lead->shape.purpose == HR_PURPOSE_TYPES_ONLY)
+            HR_TRY(start_round(lead, HR_PURPOSE_SURVEY, lead->shape.limit, false, err));
+        else
+            set_seed(lead, lead->total.scanned.type);
+    }
+}
+
+/* A column that no row has is most likely a typing error. A few rows prove nothing. */
+static hr_status check_columns(const hr_lead *lead, hr_error *err)
+{
+    const hr_tally *total = &lead->total;
+    bool typed = lead->run->source_traits & HR_SOURCE_TYPED;
+    bool proven =
+        total->cut_short ? typed && lead->run->plan.n_splits == 1 : typed || total->rows_read;
+    for (size_t i = 0; proven && total->scanned.type && i < total->scanned.type->n_children; i++)
+        if (total->scanned.type->children[i]->facts & HR_FACT_ABSENT)
+            return hr_fail(err, HR_USAGE,
+                           "the source has no column \"%s\"; check its spelling, or give a schema "
+                           "to read it as nulls",
+                           total->scanned.type->children[i]->name);
+    return HR_OK;
+}
+
+static bool needs_schema_first(const hr_run *run)
+{
+    bool needed = run->goal == HR_GOAL_STREAM || run->goal == HR_GOAL_SCHEMA ||
+                  hr_option_integer(hr_run_options(run), "sample_rows") > 0;
+    for (size_t i = 0; i < run->spec.n_steps; i++)
+        needed |= !(((const hr_transform_ops *)run->spec.steps[i].plugin.ops)->traits &
+                    HR_TRANSFORM_ANY_TYPES);
+    bool whole_documents = run->documents && run->source_traits & HR_SOURCE_DOCUMENTS;
+    return needed || (!hr_sinks_are(run, HR_SINK_WIDENS) && !whole_documents);
+}
+
+static hr_status survey(hr_lead *lead, hr_error *err)
+{
+    const hr_run *run = lead->run;
+    int64_t limit = run->spec.limit, sample = hr_option_integer(hr_run_options(run), "sample_rows");
+    if (run->documents && run->source_traits & HR_SOURCE_DOCUMENTS)
+        sample = 1;
+    limit = sample > 0 && (limit < 0 || sample < limit) ? sample : limit;
+    bool declared = run->source_traits & HR_SOURCE_TYPED && limit < 0;
+    HR_TRY(
+        start_round(lead, declared ? HR_PURPOSE_TYPES_ONLY : HR_PURPOSE_SURVEY, limit, false, err));
+    HR_TRY(hr_lead_execute(lead, err));
+    HR_TRY(check_columns(lead, err));
+    set_seed(lead, lead->total.scanned.type);
+    if (!lead->shape.seed && !run->documents &&
+        !(lead->shape.seed = hr_type_of_columns(run->spec.columns, run->spec.n_columns)))
+        return hr_no_memory(err);
+    lead->shape.pinned = lead->shape.seed != NULL;
+    return HR_OK;
+}
+
+hr_status hr_lead_settle(hr_lead *lead, const hr_type *scanned, const hr_type *output,
+                         hr_error *err)
+{
+    hr_run *run = lead->run;
+    hr_type *none = scanned ? NULL : hr_type_of_columns(run->spec.columns, run->spec.n_columns);
+    hr_batch *empty = NULL;
+    hr_status rc = scanned || none ? HR_OK : hr_no_memory(err);
+    if (rc == HR_OK && !output)
+        rc = hr_steps_try(run, scanned ? scanned : none, &empty, err);
+    if (rc == HR_OK) {
+        hr_type_free(lead->type);
+        lead->type = hr_schema_settle(output ? output : empty->type);
+        rc = lead->type ? HR_OK : hr_no_memory(err);
+    }
+    hr_batch_free(empty);
+    hr_type_free(none);
+    return rc;
+}
+
+static hr_status begin_outputs(hr_run *run, hr_error *err)
+{
+    for (size_t i = 0; i < run->n_outputs; i++) {
+        hr_output *output = &run->outputs[i];
+        hr_write write = hr_output_write(run, output);
+        if (output->ops->begin)
+            HR_TRY(output->ops->begin(output->self, &write, &output->state, err));
+        output->begun = true;
+        HR_TRY(hr_buf_status(&output->state, err));
+    }
+    return HR_OK;
+}
+
+hr_status hr_lead_plan(hr_lead *lead, bool pin, hr_error *err)
+{
+    hr_run *run = lead->run;
+    if (!run->source_ops)
+        return hr_fail(err, HR_USAGE, "the job has no source");
+    HR_TRY(run->source_ops->plan(run->source, &run->scan, &run->plan, &run->source_traits, err));
+    /* A target that is refused should not cost a first pass. */
+    HR_TRY(begin_outputs(run, err));
+    bool first = run->goal != HR_GOAL_COUNT && (pin || needs_schema_first(run));
+    if (first && !run->spec.schema)
+        HR_TRY(survey(lead, err));
+    if (first)
+        HR_TRY(hr_lead_settle(lead, run->spec.schema ? run->spec.schema : lead->shape.seed, NULL,
+                              err));
+    return run->goal == HR_GOAL_SCHEMA
+               ? HR_OK
+               : start_round(lead, HR_PURPOSE_ROWS, run->spec.limit, pin, err);
+}
+
+static hr_status commit_output(hr_lead *lead, size_t index, hr_error *err)
+{
+    hr_output *output = &lead->run->outputs[index];
+    hr_bytes *receipts = calloc(lead->n_tasks + 1, sizeof *receipts);
+    hr_type *type = index < lead->run->n_sinks ? hr_type_hold(lead->type)
+                                               : hr_type_of_documents(HR_MARKER_JSON);
+    hr_status rc = receipts && type ? HR_OK : hr_no_memory(err);
+    for (size_t i = 0; rc == HR_OK && i < lead->n_tasks; i++)
+        receipts[i] = hr_buf_bytes(&lead->results[i].receipt.outputs[index]);
+    hr_write write = hr_output_write(lead->run, output);
+    if (rc == HR_OK && output->ops->commit)
+        rc = output->ops->commit(output->self, &write, receipts, lead->n_tasks, type, err);
+    output->begun = rc != HR_OK;
+    free(receipts);
+    hr_type_free(type);
+    return rc;
+}
+
+hr_status hr_lead_commit(hr_lead *lead, hr_error *err)
+{
+    hr_run *run = lead->run;
+    HR_TRY(hr_check_cancel(&run->context, err));
+    HR_TRY(add_up(lead, err));
+    HR_TRY(check_columns(lead, err));
+    HR_TRY(hr_check_reject_count(run, lead->total.rows_rejected, err));
+    HR_TRY(hr_lead_settle(lead, lead->total.scanned.type, lead->total.output.type, err));
+    /* The rejects come first: rows must not be missing from a target with no record of it. */
+    if (run->has_rejects)
+        HR_TRY(commit_output(lead, run->n_sinks, err));
+    for (size_t i = 0; i < run->n_sinks; i++)
+        HR_TRY(commit_output(lead, i, err));
+    return HR_OK;
+}
+
+void hr_lead_clear(hr_lead *lead)
+{
+    hr_run *run = lead->run;
+    if (run)
+        run->cleanup_until = hr_seconds() + CLEANUP_SECONDS;
+    for (size_t i = 0; run && i < run->n_outputs; i++) {
+        hr_output *output = &run->outputs[i];
+        hr_write write = hr_output_write(run, output);
+        if (output->begun && output->ops->abort)
+            output->ops->abort(output->self, &write);
+    }
+    clear_results(lead);
+    hr_tally_clear(&lead->total);
+    hr_type_free(lead->shape.seed);
+    hr_type_free(lead->type);
+    hr_run_free(run);
+    *lead = (hr_lead){0};
+}

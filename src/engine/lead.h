@@ -1,0 +1,42 @@
+/* Leads a job: plans it, has its tasks done until their types agree, and commits. */
+#ifndef HR_LEAD_H
+#define HR_LEAD_H
+
+#include "engine/work.h"
+
+typedef struct hr_result {
+    bool done;
+    hr_receipt receipt;
+    hr_batches rows; /* when they are collected */
+} hr_result;
+
+typedef struct hr_lead {
+    hr_run *run;
+    hr_order shape; /* what all orders of this round share */
+    hr_result *results;
+    size_t n_tasks;
+    hr_tally total;
+    hr_type *type; /* the final schema, once it is known */
+} hr_lead;
+
+/* Plans the splits, learns the schema if it is needed first, and begins the sinks. With `pin`, the
+ * schema is learnt first in any case, so that no task will need doing twice. */
+hr_status hr_lead_plan(hr_lead *lead, bool pin, hr_error *err);
+/* The order for one task. It borrows from the lead, and is not cleared. */
+hr_order hr_lead_order(const hr_lead *lead, size_t task);
+/* Takes in the receipt of a task. */
+hr_status hr_lead_accept(hr_lead *lead, size_t task, hr_bytes receipt, hr_error *err);
+/* Has every task done, and again those whose rows cannot be widened to the final type. */
+hr_status hr_lead_execute(hr_lead *lead, hr_error *err);
+/* Sets `type`, from that of the scan and that of any rows that the steps gave; both may be NULL. */
+hr_status hr_lead_settle(hr_lead *lead, const hr_type *scanned, const hr_type *output,
+                         hr_error *err);
+/* Settles the schema and commits each output in turn. */
+hr_status hr_lead_commit(hr_lead *lead, hr_error *err);
+/* Takes back what was begun and not committed, and frees the run. */
+void hr_lead_clear(hr_lead *lead);
+
+/* summary.c */
+hr_status hr_lead_summarize(const hr_lead *lead, hr_buf *out, hr_error *err);
+
+#endif

@@ -1,0 +1,64 @@
+#include "engine/run.h"
+
+#include <stdio.h>
+
+#define REPORT_SECONDS 0.1
+/* A job that is over sooner shows no bar. */
+#define QUIET_SECONDS 0.5
+#define BAR_WIDTH 24
+
+static void draw_bar(const hr_progress *progress, double seconds)
+{
+    double done = (double)progress->finished_splits / (double)HR_MAX(progress->splits, 1);
+    if (progress->estimated_bytes > 0)
+        done =
+            HR_MAX(done, HR_MIN((double)progress->bytes / (double)progress->estimated_bytes, 0.99));
+    char bar[BAR_WIDTH + 1] = "";
+    for (int i = 0; i < BAR_WIDTH; i++)
+        bar[i] = i < (int)(done * BAR_WIDTH) ? '#' : '-';
+    fprintf(stderr, "\r[%s] %3.0f%%  %lld rows  %.0f MB  %.0f s\033[K", bar, done * 100,
+            (long long)progress->rows, (double)progress->bytes / 1e6, seconds);
+}
+
+static void report(hr_run *run)
+{
+    double now = hr_seconds();
+    if (now < run->next_report)
+        return;
+    run->next_report = now + REPORT_SECONDS;
+    hr_progress progress = {.rows = run->rows,
+                            .bytes = run->bytes,
+                            .estimated_bytes = hr_plan_bytes(&run->plan),
+                            .finished_splits = run->finished_splits,
+                            .splits = (int64_t)run->plan.n_splits};
+    if (run->shows_bar && now - run->started > QUIET_SECONDS) {
+        draw_bar(&progress, now - run->started);
+        run->bar_drawn = true;
+    }
+    hr_control *control = run->control;
+    if (control->on_progress && !control->cancelled &&
+        !control->on_progress(control->user, &progress))
+        control->cancelled = true;
+}
+
+bool hr_run_stopped(hr_context *context)
+{
+    hr_run *run = (hr_run *)context;
+    if (pthread_equal(pthread_self(), run->caller))
+        report(run);
+    if (run->cleanup_until)
+        return run->control->cancelled && hr_seconds() > run->cleanup_until;
+    return run->halted || run->control->cancelled;
+}
+
+void hr_progress_restart(hr_run *run)
+{
+    run->rows = run->bytes = run->finished_splits = 0;
+}
+
+void hr_progress_erase(hr_run *run)
+{
+    if (run->bar_drawn)
+        fputs("\r\033[K", stderr);
+    run->bar_drawn = false;
+}

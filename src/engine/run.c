@@ -1,0 +1,153 @@
+#include "engine/run.h"
+
+#include <unistd.h>
+
+/* A block and the columns made from it then fit in a core's cache, or nearly. */
+#define LARGEST_BLOCK (2 * HR_MIB)
+#define SMALLEST_BLOCK 256
+/* A thread holds blocks being fetched and decoded, builders, batches and a writer's buffers. */
+#define BLOCKS_PER_THREAD 16
+#define LARGEST_WRITER (32 * HR_MIB)
+#define MOST_THREADS 1024
+
+/* The size of a block follows from the budget alone, so that threads do not change the batches. */
+static void share_budget(hr_run *run)
+{
+    const hr_options *options = hr_run_options(run);
+    hr_context *context = &run->context;
+    int64_t memory = hr_option_integer(options, "memory"),
+            threads = hr_option_integer(options, "threads");
+    context->memory = memory > 0 ? (size_t)memory : hr_memory_size() / 4;
+    size_t block = HR_MAX(HR_MIN(context->memory / 64, LARGEST_BLOCK), SMALLEST_BLOCK);
+    size_t affordable = HR_MAX(context->memory / block / BLOCKS_PER_THREAD, 4);
+    size_t wanted = threads > 0 ? (size_t)threads : (size_t)hr_cpu_count();
+    context->threads = (int)HR_MIN(HR_MIN(wanted, affordable), MOST_THREADS);
+    context->writer_bytes =
+        HR_MAX(HR_MIN(context->memory / 4 / (size_t)context->threads, LARGEST_WRITER), block);
+    run->scan.block_bytes = block;
+}
+
+static hr_status add_output(hr_run *run, const hr_part *part, hr_error *err)
+{
+    hr_output *output = HR_PUSH(run->outputs, run->n_outputs);
+    if (!output)
+        return hr_no_memory(err);
+    output->ops = part->plugin.ops;
+    output->self = part->plugin.user;
+    if (output->ops->create)
+        HR_TRY(output->ops->create(&output->self, &run->context, hr_options_of(part->options),
+                                   part->plugin.user, &output->traits, err));
+    output->created = true;
+    return HR_OK;
+}
+
+static hr_status create_outputs(hr_run *run, hr_error *err)
+{
+    if (run->goal == HR_GOAL_WRITE && !run->spec.n_sinks)
+        return hr_fail(err, HR_USAGE, "the job has no sink to write to");
+    for (; run->goal == HR_GOAL_WRITE && run->n_sinks < run->spec.n_sinks; run->n_sinks++)
+        HR_TRY(add_output(run, &run->spec.sinks[run->n_sinks], err));
+    run->has_rejects =
+        run->spec.rejects.plugin.ops && run->goal != HR_GOAL_SCHEMA && run->goal != HR_GOAL_COUNT;
+    return run->has_rejects ? add_output(run, &run->spec.rejects, err) : HR_OK;
+}
+
+static hr_status create_source(hr_run *run, hr_error *err)
+{
+    const hr_part *part = &run->spec.source;
+    if (!(run->source_ops = part->plugin.ops))
+        return HR_OK;
+    run->source = part->plugin.user;
+    if (run->source_ops->create)
+        HR_TRY(run->source_ops->create(&run->source, &run->context, hr_options_of(part->options),
+                                       part->plugin.user, err));
+    run->source_created = true;
+    return HR_OK;
+}
+
+static void describe_scan(hr_run *run)
+{
+    static const char *const no_columns[] = {NULL};
+    const hr_spec *spec = &run->spec;
+    bool rejects = spec->on_error == HR_ON_ERROR_REJECT;
+    bool counts = run->goal == HR_GOAL_COUNT && !spec->n_steps && !rejects;
+    run->documents = !counts && (hr_option_flag(hr_run_options(run), "raw") ||
+                                 (run->n_sinks && hr_sinks_are(run, HR_SINK_DOCUMENTS) &&
+                                  !spec->columns && !spec->n_steps));
+    /* A row that is rejected goes to the file whole, and does not count toward the limit. */
+    run->scan.columns = counts ? no_columns : rejects ? NULL : spec->columns;
+    run->scan.n_columns = counts || rejects ? 0 : spec->n_columns;
+    run->scan.limit = rejects ? -1 : spec->limit;
+    run->scan.splits = hr_option_integer(hr_run_options(run), "splits");
+    run->scan.parallelism = run->context.threads;
+}
+
+hr_status hr_run_new(hr_run **out, const json_t *job, const hr_catalog *catalog,
+                     hr_control *control, hr_goal goal, hr_error *err)
+{
+    hr_run *run = *out = calloc(1, sizeof *run);
+    if (!run)
+        return hr_no_memory(err);
+    run->goal = goal;
+    run->control = control;
+    run->caller = pthread_self();
+    run->started = hr_seconds();
+    hr_nonce(run->id);
+    hr_status rc = hr_spec_read(&run->spec, job, catalog, err);
+    if (rc == HR_OK) {
+        const hr_options *options = hr_run_options(run);
+        run->context = (hr_context){.spill_dir = hr_option_text(options, "spill_dir"),
+                                    .max_retries = hr_option_integer(options, "max_retries"),
+                                    .key = hr_option_json(options, "key"),
+                                    .parallel_for = hr_parallel_for,
+                                    .stopped = hr_run_stopped};
+        run->shows_bar = hr_option_json(options, "progress") ? hr_option_flag(options, "progress")
+                                                             : isatty(STDERR_FILENO);
+        share_budget(run);
+        rc = create_source(run, err);
+    }
+    if (rc == HR_OK)
+        rc = create_outputs(run, err);
+    if (rc == HR_OK) {
+        describe_scan(run);
+    } else {
+        hr_run_free(run);
+        *out = NULL;
+    }
+    return rc;
+}
+
+void hr_run_free(hr_run *run)
+{
+    if (!run)
+        return;
+    run->shows_bar = false;
+    hr_progress_erase(run);
+    for (hr_output *output = run->outputs; output && output < run->outputs + run->n_outputs;
+         output++) {
+        if (output->created && output->ops->destroy)
+            output->ops->destroy(output->self);
+        hr_buf_free(&output->state);
+    }
+    if (run->source_created && run->source_ops->destroy)
+        run->source_ops->destroy(run->source);
+    free(run->outputs);
+    hr_plan_clear(&run->plan);
+    hr_spec_clear(&run->spec);
+    free(run);
+}
+
+bool hr_sinks_are(const hr_run *run, unsigned traits)
+{
+    for (size_t i = 0; i < run->n_sinks; i++)
+        if ((run->outputs[i].traits & traits) != traits)
+            return false;
+    return true;
+}
+
+hr_write hr_output_write(const hr_run *run, const hr_output *output)
+{
+    return (hr_write){.run = run->id,
+                      .state = hr_buf_bytes(&output->state),
+                      .repeatable = run->source_traits & HR_SOURCE_REPEATABLE};
+}

@@ -1,0 +1,88 @@
+/* One execution of a job in one process: its plug-ins, its budget and its threads. */
+#ifndef HR_RUN_H
+#define HR_RUN_H
+
+#include "engine/spec.h"
+#include "plugin/context.h"
+#include "plugin/plan.h"
+
+/* What the job's owner can change while it runs. */
+typedef struct hr_control {
+    atomic_bool cancelled;
+    hr_progress_fn *on_progress;
+    void *user;
+} hr_control;
+
+typedef enum hr_goal {
+    HR_GOAL_WRITE,
+    HR_GOAL_COLLECT,
+    HR_GOAL_BATCHES, /* rows in order, as their types widen */
+    HR_GOAL_STREAM,  /* rows in order, all of one type */
+    HR_GOAL_SCHEMA,
+    HR_GOAL_COUNT,
+} hr_goal;
+
+typedef struct hr_output {
+    const hr_sink_ops *ops;
+    void *self;
+    unsigned traits;
+    bool created, begun;
+    hr_buf state;
+} hr_output;
+
+typedef struct hr_run {
+    hr_context context;
+    hr_spec spec;
+    hr_goal goal;
+    hr_control *control;
+    double started;
+
+    const hr_source_ops *source_ops;
+    void *source;
+    bool source_created;
+    unsigned source_traits;
+    hr_scan scan;
+    bool documents; /* documents stay whole */
+    hr_plan plan;
+
+    char id[HR_NONCE_SIZE];
+    hr_output *outputs; /* the sinks, then the rejects file if `has_rejects` */
+    size_t n_outputs, n_sinks;
+    bool has_rejects;
+
+    atomic_bool halted;   /* a thread has failed, so the others should stop */
+    double cleanup_until; /* set while a failed job tidies up, which nothing else interrupts */
+    _Atomic(pthread_t) caller;
+    double next_report;
+    bool shows_bar, bar_drawn;
+    atomic_int_fast64_t rows, bytes, finished_splits;
+} hr_run;
+
+/* `job`, `catalog` and `control` outlive the run. */
+hr_status hr_run_new(hr_run **out, const json_t *job, const hr_catalog *catalog,
+                     hr_control *control, hr_goal goal, hr_error *err);
+void hr_run_free(hr_run *run);
+
+static inline const hr_options *hr_run_options(const hr_run *run)
+{
+    return hr_options_of(run->spec.options);
+}
+
+/* Whether every sink has all of `traits`. */
+bool hr_sinks_are(const hr_run *run, unsigned traits);
+hr_write hr_output_write(const hr_run *run, const hr_output *output);
+
+/* progress.c */
+/* The context's `stopped`. On the caller's thread it also reports progress, when that is due. */
+bool hr_run_stopped(hr_context *context);
+void hr_progress_restart(hr_run *run);
+void hr_progress_erase(hr_run *run);
+
+/* threads.c */
+/* Keeps the first error, unless that is only the echo of a halt. */
+void hr_keep_first_cause(hr_error *kept, const hr_error *next);
+hr_status hr_thread_start(pthread_t *thread, void *(*main)(void *), void *argument, hr_error *err);
+hr_status hr_parallel_for(hr_context *context, size_t count, hr_item_fn *item, void *user,
+                          hr_error *err);
+
+#endif

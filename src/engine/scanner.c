@@ -1,0 +1,295 @@
+#include "engine/scanner.h"
+
+#include <stdio.h>
+
+#include "codec/bson_read.h"
+#include "codec/conform.h"
+#include "codec/encode.h"
+#include "column/lattice.h"
+#include "engine/fetch.h"
+
+struct hr_scanner {
+    hr_run *run;
+    const hr_order *order;
+    hr_rejects *rejects;
+    hr_tally *tally;
+    size_t next_split, end_split;
+    int64_t rows_left;
+    hr_decoding decoding;
+
+    hr_scan scan;
+    hr_fetcher *fetcher;
+    int64_t rows_in_split; /* before the batch at hand, rejected ones included */
+    hr_block block;
+    hr_documents documents; /* in `block` */
+    int64_t rows_taken;     /* of `block`'s batch */
+    hr_decoder *decoder;
+    hr_arena arena;
+};
+
+hr_scanner *hr_scanner_new(hr_run *run, const hr_order *order, size_t first, size_t count,
+                           hr_rejects *rejects, hr_tally *tally)
+{
+    hr_scanner *scanner = malloc(sizeof *scanner);
+    if (!scanner)
+        return NULL;
+    const hr_spec *spec = &run->spec;
+    bool counts = run->scan.columns && !run->scan.n_columns && run->goal == HR_GOAL_COUNT;
+    const hr_type *given = counts ? NULL : spec->schema;
+    *scanner = (hr_scanner){
+        .run = run,
+        .order = order,
+        .rejects = rejects,
+        .tally = tally,
+        .next_split = first,
+        .end_split = first + count,
+        .rows_left = order->limit < 0 ? INT64_MAX : order->limit,
+        .decoding = {.type = given ? given : order->seed,
+                     .strict = given != NULL,
+                     .documents = run->documents,
+                     .columns = counts ? run->scan.columns : spec->columns,
+                     .n_columns = counts ? 0 : spec->n_columns,
+                     .on_error = spec->on_error,
+                     .most_cells = run->scan.block_bytes},
+        .scan = run->scan,
+    };
+    scanner->scan.types_only = order->purpose == HR_PURPOSE_TYPES_ONLY;
+    tally->scanned.type = hr_type_hold(scanner->decoding.type);
+    return scanner;
+}
+
+static void close_split(hr_scanner *scanner)
+{
+    hr_block_release(&scanner->block);
+    hr_fetcher_close(scanner->fetcher);
+    scanner->fetcher = NULL;
+}
+
+void hr_scanner_free(hr_scanner *scanner)
+{
+    if (!scanner)
+        return;
+    close_split(scanner);
+    hr_decoder_free(scanner->decoder);
+    hr_arena_free(&scanner->arena);
+    free(scanner);
+}
+
+static void name_place(hr_scanner *scanner, size_t offset, int64_t row, const hr_value *document,
+                       hr_buf *out)
+{
+    char place[512];
+    hr_fetcher_locate(scanner->fetcher, &scanner->block, offset, place, sizeof place);
+    hr_buf_text(out, place);
+    hr_value id;
+    bool bson = hr_block_is_bson(&scanner->block);
+    if (bson && hr_bson_find(document->bytes, "_id", &id)) {
+        hr_buf_text(out, *place ? ", _id " : "_id ");
+        hr_value_preview(&id, out);
+    } else if (bson || !*place) {
+        hr_buf_printf(out, "%srow %lld", *place ? ", " : "",
+                      (long long)(scanner->rows_in_split + row + 1));
+        if (scanner->order->first_split >= 0)
+            hr_buf_printf(out, " of split %lld",
+                          (long long)scanner->order->first_split + (long long)scanner->next_split);
+    }
+}
+
+static hr_status refuse(hr_scanner *scanner, const hr_fault *fault, const hr_value *row,
+                        hr_error *err)
+{
+    hr_buf place = {0};
+    name_place(scanner, fault->offset, fault->rows_before, row, &place);
+    hr_status rc =
+        fault->fatal ? hr_fail(err, HR_DATA, "%.400s: %.600s", hr_buf_string(&place), fault->reason)
+                     : hr_reject(scanner->rejects, hr_buf_string(&place), fault->reason,
+                                 fault->misfit, row, err);
+    hr_buf_free(&place);
+    return rc;
+}
+
+static hr_status take_documents(hr_scanner *scanner, hr_batch **out, hr_error *err)
+{
+    if (!scanner->decoder && !(scanner->decoder = hr_decoder_new(&scanner->decoding)))
+        return hr_no_memory(err);
+    hr_decoded decoded;
+    HR_TRY(hr_decode(scanner->decoder, &scanner->documents, scanner->rows_left, &scanner->arena,
+                     &decoded, err));
+    *out = decoded.batch;
+    for (size_t i = 0; i < decoded.n_faults; i++) {
+        hr_value row = {.kind = hr_block_is_bson(&scanner->block) ? HR_VALUE_BSON : HR_VALUE_JSON,
+                        .subtype = HR_BSON_DOCUMENT,
+                        .bytes = decoded.faults[i].document};
+        HR_TRY(refuse(scanner, &decoded.faults[i], &row, err));
+    }
+    scanner->rows_in_split += hr_batch_rows(*out) + (int64_t)decoded.n_faults;
+    scanner->tally->values_nulled += decoded.nulled;
+    if (!hr_documents_left(&scanner->documents))
+        hr_block_release(&scanner->block);
+    return HR_OK;
+}
+
+static hr_status refuse_row(void *user, int64_t row, hr_error *err)
+{
+    hr_scanner *scanner = user;
+    hr_value value;
+    hr_row_value(&value, scanner->block.batch, scanner->rows_taken + row);
+    hr_error cause = *err;
+    hr_fault fault = {.offset = (size_t)(scanner->rows_taken + row),
+                      .rows_before = row,
+                      .misfit = true,
+                      .reason = cause.message};
+    return refuse(scanner, &fault, &value, err);
+}
+
+/* Replaces *batch with what a call just made of it. */
+static hr_status replace(hr_batch **batch, hr_batch *const *made, hr_status rc)
+{
+    hr_batch_free(*batch);
+    *batch = rc == HR_OK ? *made : NULL;
+    return rc;
+}
+
+static hr_status take_rows(hr_scanner *scanner, hr_batch **out, hr_error *err)
+{
+    const hr_decoding *decoding = &scanner->decoding;
+    const hr_batch *whole = scanner->block.batch;
+    int64_t rows = HR_MIN(hr_batch_rows(whole) - scanner->rows_taken, scanner->rows_left);
+    hr_batch *made = NULL;
+    if (rows == hr_batch_rows(whole))
+        *out = hr_batch_hold(whole);
+    else
+        HR_TRY(hr_batch_slice(out, whole, scanner->rows_taken, rows, err));
+    if (decoding->strict) {
+        int64_t *nulled =
+            decoding->on_error == HR_ON_ERROR_NULL ? &scanner->tally->values_nulled : NULL;
+        HR_TRY(replace(
+            out, &made,
+            hr_conform_rows(&made, *out, decoding->type, refuse_row, scanner, nulled, err)));
+    } else if (decoding->columns) {
+        HR_TRY(replace(out, &made,
+                       hr_batch_select(&made, *out, decoding->columns, decoding->n_columns, err)));
+    }
+    scanner->rows_in_split += rows;
+    scanner->rows_taken += rows;
+    if (scanner->rows_taken == hr_batch_rows(whole))
+        hr_block_release(&scanner->block);
+    return HR_OK;
+}
+
+static hr_status take_count(hr_scanner *scanner, hr_batch **out, hr_error *err)
+{
+    hr_type *type = hr_type_new("", "+s");
+    hr_status rc =
+        type ? hr_batch_of_nulls(out, type, HR_MIN(scanner->block.rows, scanner->rows_left), err)
+             : hr_no_memory(err);
+    hr_type_free(type);
+    hr_block_release(&scanner->block);
+    return rc;
+}
+
+static hr_status refuse_widening(const hr_scanner *scanner, const hr_type *wider, hr_error *err)
+{
+    const hr_type *seed = scanner->order->seed;
+    size_t i = 0;
+    while (i + 1 < wider->n_children && i < seed->n_children &&
+           hr_type_equal(seed->children[i], wider->children[i]))
+        i++;
+    hr_buf field = {0};
+    if (wider->n_children)
+        hr_type_print_field(wider->children[i], &field);
+    hr_fail(err, HR_DATA,
+            hr_option_integer(hr_run_options(scanner->run), "sample_rows") > 0
+                ? "a row after the sample needs the column \"%.600s\"; raise sample_rows, or leave "
+                  "it out"
+                : "the source changed while it was read, and now needs the column \"%.600s\"; run "
+                  "the job again, or give a schema",
+            hr_buf_string(&field));
+    hr_buf_free(&field);
+    return HR_DATA;
+}
+
+/* Brings the batch and the type of the rows before it to one type. */
+static hr_status widen(hr_scanner *scanner, hr_batch **batch, hr_error *err)
+{
+    hr_tracker *tracker = &scanner->tally->scanned;
+    hr_purpose purpose = scanner->order->purpose;
+    const hr_type *type = (*batch)->type;
+    bool same = !tracker->type || hr_type_equal(tracker->type, type);
+    /* Whether integers are exact as doubles only matters when types meet. */
+    bool measures = purpose == HR_PURPOSE_SURVEY || (purpose == HR_PURPOSE_ROWS && !same);
+    hr_type *measured =
+        measures && !scanner->decoder ? hr_batch_measure(*batch) : hr_type_hold(type);
+    /* A batch at hand can become any type. One that only stands for its rows is like rows held. */
+    hr_status rc = measured ? hr_track(tracker, measured, purpose == HR_PURPOSE_TYPES_ONLY, err)
+                            : hr_no_memory(err);
+    tracker->has_rows |= purpose == HR_PURPOSE_ROWS && hr_batch_rows(*batch) > 0;
+    hr_type_free(measured);
+    HR_TRY(rc);
+    if (same)
+        return HR_OK;
+    if (scanner->order->pinned && !hr_type_equal(tracker->type, scanner->order->seed))
+        return refuse_widening(scanner, tracker->type, err);
+    hr_batch *made = NULL;
+    if (tracker->stale && scanner->run->goal != HR_GOAL_BATCHES)
+        return replace(batch, &made,
+                       hr_batch_of_nulls(&made, tracker->type, hr_batch_rows(*batch), err));
+    return replace(batch, &made, hr_conform(&made, *batch, tracker->type, err));
+}
+
+static hr_status next_block(hr_scanner *scanner, hr_error *err)
+{
+    hr_block *block = &scanner->block;
+    while (block->kind == HR_BLOCK_END &&
+           (scanner->fetcher || scanner->next_split < scanner->end_split)) {
+        if (!scanner->fetcher) {
+            bool limited =
+                scanner->order->limit >= 0 && scanner->decoding.on_error != HR_ON_ERROR_REJECT;
+            scanner->scan.limit = limited ? scanner->rows_left : -1;
+            scanner->rows_in_split = 0;
+            hr_bytes split =
+                hr_buf_bytes(&scanner->order->splits.splits[scanner->next_split++].data);
+            HR_TRY(hr_fetcher_open(&scanner->fetcher, scanner->run, &scanner->scan, split, err));
+        }
+        HR_TRY(hr_fetcher_next(scanner->fetcher, block, err));
+        int64_t bytes = (int64_t)(block->batch ? hr_batch_bytes(block->batch) : block->data.size);
+        scanner->tally->bytes_read += bytes;
+        scanner->run->bytes += bytes;
+        scanner->documents = hr_documents_of(block);
+        scanner->rows_taken = 0;
+        if (block->kind == HR_BLOCK_END) {
+            close_split(scanner);
+            scanner->run->finished_splits++;
+        }
+    }
+    return HR_OK;
+}
+
+hr_status hr_scanner_next(hr_scanner *scanner, hr_batch **out, hr_error *err)
+{
+    *out = NULL;
+    /* Even a limit of 0 gives the columns of a source that knows them. */
+    bool wants_type =
+        !scanner->tally->scanned.type && scanner->run->source_traits & HR_SOURCE_TYPED;
+    if (!scanner->rows_left && !wants_type) {
+        scanner->tally->cut_short = true;
+        return HR_OK;
+    }
+    HR_TRY(hr_check_cancel(&scanner->run->context, err));
+    HR_TRY(next_block(scanner, err));
+    hr_block_kind kind = scanner->block.kind;
+    if (kind == HR_BLOCK_END)
+        return HR_OK;
+    hr_status rc = kind == HR_BLOCK_BATCH   ? take_rows(scanner, out, err)
+                   : kind == HR_BLOCK_COUNT ? take_count(scanner, out, err)
+                                            : take_documents(scanner, out, err);
+    if (rc == HR_OK)
+        rc = widen(scanner, out, err);
+    if (rc != HR_OK)
+        return replace(out, out, rc);
+    int64_t rows = hr_batch_rows(*out);
+    scanner->rows_left -= rows;
+    scanner->tally->rows_read += rows;
+    scanner->run->rows += rows;
+    return HR_OK;
+}

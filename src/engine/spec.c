@@ -1,0 +1,287 @@
+#include "engine/spec.h"
+
+#include <stdio.h>
+#include <strings.h>
+
+#include "plugin/location.h"
+
+/* clang-format off */
+const hr_option hr_job_options[] = {
+    {.name = "columns", .kind = HR_OPTION_NAMES, .help = "keep only these columns, in this order"},
+    {.name = "limit", .kind = HR_OPTION_INTEGER, .help = "stop after this many rows"},
+    {.name = "schema", .kind = HR_OPTION_JSON,
+     .help = "read only these fields, as these types: \"id: int64, tags: list<string>\""},
+    {.name = "sample_rows", .kind = HR_OPTION_INTEGER,
+     .help = "take the schema from this many rows; a later row that needs more is an error"},
+    {.name = "raw", .kind = HR_OPTION_FLAG, .help = "keep documents whole, in one column"},
+    {.name = "key", .kind = HR_OPTION_NAMES, .help = "the columns that identify a row"},
+    {.name = "on_error", .choices = "fail|reject|null",
+     .help = "what to do with a row that is malformed, refused or does not fit the schema"},
+    {.name = "rejects", .help = "the JSON Lines file that such rows go to, with their reasons"},
+    {.name = "max_rejects", .kind = HR_OPTION_INTEGER, .help = "fail past this many rejected rows"},
+    {.name = "max_retries", .kind = HR_OPTION_INTEGER, .fallback = "10",
+     .help = "how many failures in a row to wait out"},
+    {.name = "memory", .kind = HR_OPTION_SIZE,
+     .help = "the memory budget; by default a quarter of the machine's"},
+    {.name = "threads", .kind = HR_OPTION_INTEGER, .help = "by default one for each processor"},
+    {.name = "splits", .kind = HR_OPTION_INTEGER, .help = "cut the source into this many parts"},
+    {.name = "spill_dir", .environment = "TMPDIR", .fallback = "/tmp",
+     .help = "where temporary data goes"},
+    {.name = "progress", .kind = HR_OPTION_FLAG,
+     .help = "show a progress bar; by default when standard error is a terminal"},
+    {.name = "summary_json", .help = "write what the job did to this file"},
+    {0},
+};
+/* clang-format on */
+
+static const hr_plugin *plugin_named(const hr_plugins *plugins, const char *name)
+{
+    for (size_t i = plugins->count; i-- > 0;)
+        if (strcmp(plugins->items[i].name, name) == 0)
+            return &plugins->items[i];
+    return NULL;
+}
+
+const hr_plugin *hr_plugin_for(const hr_plugins *plugins, const char *location)
+{
+    size_t size = location ? hr_location_scheme(location) : 0;
+    if (!size)
+        return plugin_named(plugins, "files");
+    for (size_t i = plugins->count; i-- > 0;)
+        for (const char *const *scheme = plugins->items[i].schemes; scheme && *scheme; scheme++)
+            if (strlen(*scheme) == size && strncasecmp(*scheme, location, size) == 0)
+                return &plugins->items[i];
+    return NULL;
+}
+
+static hr_status read_part(hr_part *part, const json_t *json, const hr_plugins *plugins,
+                           const char *role, hr_error *err)
+{
+    const char *type = hr_json_text(json, "type"), *location = hr_json_text(json, "location");
+    const hr_plugin *plugin = type ? plugin_named(plugins, type) : hr_plugin_for(plugins, location);
+    if (!json_is_object(json))
+        return hr_fail(err, HR_USAGE, "a %s must be a JSON object", role);
+    if (!plugin && location && !type)
+        return hr_fail(err, HR_USAGE, "no %s takes a location that starts with %.*s://", role,
+                       (int)hr_location_scheme(location), location);
+    if (!plugin)
+        return hr_fail(err, HR_USAGE, "there is no %s of the type \"%s\"", role, type ? type : "");
+    part->plugin = *plugin;
+    char owner[128];
+    snprintf(owner, sizeof owner, "the %s %s", plugin->name, role);
+    json_t *given = json_copy((json_t *)json);
+    json_object_del(given, "type");
+    hr_status rc = given ? hr_options_check(&part->options, plugin->options, given, owner, err)
+                         : hr_no_memory(err);
+    json_decref(given);
+    return rc;
+}
+
+static bool is_selected(const hr_spec *spec, const char *name)
+{
+    for (size_t i = 0; i < spec->n_columns; i++)
+        if (strcmp(spec->columns[i], name) == 0)
+            return true;
+    return !spec->columns;
+}
+
+static void free_columns(hr_spec *spec)
+{
+    for (size_t i = 0; i < spec->n_columns; i++)
+        free((void *)spec->columns[i]);
+    free((void *)spec->columns);
+}
+
+static hr_status narrow_columns(hr_spec *spec, const json_t *names, hr_error *err)
+{
+    hr_spec narrow = {.columns = (const char **)calloc(json_array_size(names) + 1, sizeof(char *))};
+    hr_status rc = narrow.columns ? HR_OK : hr_no_memory(err);
+    for (size_t i = 0; rc == HR_OK && i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        if (is_selected(&narrow, name))
+            rc = hr_fail(err, HR_USAGE, "the column \"%s\" is named twice", name);
+        else if (!is_selected(spec, name))
+            rc = hr_fail(err, HR_USAGE,
+                         "the column \"%s\" is not in the schema, or an earlier step left it out",
+                         name);
+        else if (!(narrow.columns[narrow.n_columns++] = strdup(name)))
+            rc = hr_no_memory(err);
+    }
+    free_columns(spec);
+    spec->columns = narrow.columns;
+    spec->n_columns = narrow.n_columns;
+    return rc;
+}
+
+/* Folds the step into the scan, if every step before it was. */
+static hr_status fuse(hr_spec *spec, const hr_part *step, bool *fused, hr_error *err)
+{
+    const hr_options *options = hr_options_of(step->options);
+    *fused = spec->n_steps == 0;
+    if (*fused && strcmp(step->plugin.name, "select") == 0)
+        return narrow_columns(spec, hr_option_json(options, "columns"), err);
+    if (*fused && strcmp(step->plugin.name, "limit") == 0) {
+        int64_t rows = hr_option_integer(options, "rows");
+        spec->limit = spec->limit < 0 ? rows : HR_MIN(spec->limit, rows);
+        return HR_OK;
+    }
+    *fused = false;
+    return HR_OK;
+}
+
+static hr_status read_step(hr_spec *spec, const json_t *json, const hr_catalog *catalog,
+                           hr_error *err)
+{
+    hr_part step = {0}, *kept = NULL;
+    bool fused = false;
+    hr_status rc = read_part(&step, json, &catalog->transforms, "step", err);
+    if (rc == HR_OK)
+        rc = fuse(spec, &step, &fused, err);
+    if (rc == HR_OK && !fused && !(kept = HR_PUSH(spec->steps, spec->n_steps)))
+        rc = hr_no_memory(err);
+    if (kept)
+        *kept = step;
+    else
+        json_decref(step.options);
+    return rc;
+}
+
+static hr_status read_steps(hr_spec *spec, const json_t *job, const hr_catalog *catalog,
+                            hr_error *err)
+{
+    /* These options of the job are steps, which come after the listed ones. */
+    static const struct {
+        const char *option, *type, *parameter;
+    } shorthands[] = {{"columns", "select", "columns"}, {"limit", "limit", "rows"}};
+
+    const json_t *steps = json_object_get(job, "steps");
+    for (size_t i = 0; i < json_array_size(steps); i++)
+        HR_TRY(read_step(spec, json_array_get(steps, i), catalog, err));
+    for (size_t i = 0; i < HR_COUNT(shorthands); i++) {
+        json_t *value = json_object_get(spec->options, shorthands[i].option);
+        if (!value)
+            continue;
+        json_t *step =
+            json_pack("{s:s, s:O}", "type", shorthands[i].type, shorthands[i].parameter, value);
+        hr_status rc = step ? read_step(spec, step, catalog, err) : hr_no_memory(err);
+        json_decref(step);
+        HR_TRY(rc);
+    }
+    return HR_OK;
+}
+
+static hr_status read_schema(hr_spec *spec, hr_error *err)
+{
+    const json_t *schema = json_object_get(spec->options, "schema");
+    if (!schema)
+        return HR_OK;
+    HR_TRY(hr_type_from_json(&spec->schema, schema, err));
+    if (spec->schema->kind != HR_KIND_STRUCT || !spec->schema->n_children)
+        return hr_fail(err, HR_USAGE, "the schema must list one or more fields");
+    json_t *names = json_array();
+    int failed = 0;
+    for (size_t i = 0; i < spec->schema->n_children; i++)
+        failed |= json_array_append_new(names, json_string(spec->schema->children[i]->name));
+    hr_status rc = failed ? hr_no_memory(err) : narrow_columns(spec, names, err);
+    json_decref(names);
+    return rc;
+}
+
+static hr_status cut_schema(hr_spec *spec, hr_error *err)
+{
+    hr_type *whole = spec->schema;
+    spec->schema = hr_type_clone(whole, "");
+    for (size_t i = 0; i < spec->n_columns; i++)
+        spec->schema = hr_type_add(
+            spec->schema, hr_type_hold(whole->children[hr_type_find(whole, spec->columns[i], i)]));
+    hr_type_free(whole);
+    return spec->schema ? HR_OK : hr_no_memory(err);
+}
+
+static hr_status read_rejects(hr_spec *spec, const hr_catalog *catalog, hr_error *err)
+{
+    const char *path = hr_json_text(spec->options, "rejects");
+    const char *choice = hr_json_text(spec->options, "on_error");
+    choice = choice ? choice : path ? "reject" : "fail";
+    spec->on_error = strcmp(choice, "reject") == 0 ? HR_ON_ERROR_REJECT
+                     : strcmp(choice, "null") == 0 ? HR_ON_ERROR_NULL
+                                                   : HR_ON_ERROR_FAIL;
+    if ((spec->on_error == HR_ON_ERROR_REJECT) != (path != NULL))
+        return hr_fail(err, HR_USAGE,
+                       "on_error \"reject\" and the option \"rejects\", which names the file for "
+                       "those rows, go together");
+    if (!path)
+        return HR_OK;
+    /* Overwriting a folder would empty it. */
+    const char *suffix = strrchr(path, '.');
+    if (!suffix || !strcasestr(suffix, "json") || strchr(suffix, '/'))
+        return hr_fail(err, HR_USAGE, "the rejects file needs a name that ends in .jsonl");
+    json_t *sink = json_pack("{s:s, s:s, s:s, s:b}", "type", "files", "location", path, "mode",
+                             "overwrite", "skip_empty", true);
+    hr_status rc =
+        sink ? read_part(&spec->rejects, sink, &catalog->sinks, "sink", err) : hr_no_memory(err);
+    json_decref(sink);
+    return rc;
+}
+
+static hr_status read_options(hr_spec *spec, const json_t *job, hr_error *err)
+{
+    static const char *const lists[] = {"sinks", "steps"};
+    json_t *own = json_copy((json_t *)job);
+    hr_status rc = own ? HR_OK : hr_no_memory(err);
+    json_object_del(own, "source");
+    for (size_t i = 0; i < HR_COUNT(lists); i++) {
+        const json_t *list = json_object_get(job, lists[i]);
+        if (list && !json_is_array(list))
+            rc = hr_fail(err, HR_USAGE, "the job's \"%s\" must be a list", lists[i]);
+        json_object_del(own, lists[i]);
+    }
+    if (rc == HR_OK)
+        rc = hr_options_check(&spec->options, hr_job_options, own, "the job", err);
+    json_decref(own);
+    static const char *const positive[] = {"threads", "splits", "memory", "sample_rows"};
+    for (size_t i = 0; rc == HR_OK && i < HR_COUNT(positive); i++)
+        if (hr_option_integer(hr_options_of(spec->options), positive[i]) == 0)
+            rc = hr_fail(err, HR_USAGE, "the option \"%s\" must be 1 or more", positive[i]);
+    return rc;
+}
+
+hr_status hr_spec_read(hr_spec *spec, const json_t *job, const hr_catalog *catalog, hr_error *err)
+{
+    spec->limit = -1;
+    HR_TRY(read_options(spec, job, err));
+    const json_t *source = json_object_get(job, "source"), *sinks = json_object_get(job, "sinks");
+    if (source)
+        HR_TRY(read_part(&spec->source, source, &catalog->sources, "source", err));
+    for (size_t i = 0; i < json_array_size(sinks); i++) {
+        hr_part *sink = HR_PUSH(spec->sinks, spec->n_sinks);
+        HR_TRY(sink ? read_part(sink, json_array_get(sinks, i), &catalog->sinks, "sink", err)
+                    : hr_no_memory(err));
+    }
+    HR_TRY(read_rejects(spec, catalog, err));
+    HR_TRY(read_schema(spec, err));
+    HR_TRY(read_steps(spec, job, catalog, err));
+    if (spec->columns && hr_json_flag(spec->options, "raw"))
+        return hr_fail(err, HR_USAGE,
+                       "\"raw\" keeps documents whole, so it takes no schema and no columns");
+    return spec->schema ? cut_schema(spec, err) : HR_OK;
+}
+
+static void free_parts(hr_part *parts, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        json_decref(parts[i].options);
+    free(parts);
+}
+
+void hr_spec_clear(hr_spec *spec)
+{
+    json_decref(spec->options);
+    json_decref(spec->source.options);
+    json_decref(spec->rejects.options);
+    free_parts(spec->sinks, spec->n_sinks);
+    free_parts(spec->steps, spec->n_steps);
+    hr_type_free(spec->schema);
+    free_columns(spec);
+    *spec = (hr_spec){0};
+}

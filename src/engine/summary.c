@@ -1,0 +1,61 @@
+#include "engine/lead.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+static void list_json_columns(json_t *names, const hr_type *type, hr_buf *path)
+{
+    if (type->marker == HR_MARKER_JSON)
+        json_array_append_new(names, json_string(hr_buf_string(path)));
+    size_t size = path->size;
+    for (size_t i = 0; i < type->n_children; i++, path->size = size) {
+        if (type->kind == HR_KIND_STRUCT)
+            hr_buf_printf(path, "%s%s", size ? "." : "", type->children[i]->name);
+        else
+            hr_buf_text(path, "[]");
+        list_json_columns(names, type->children[i], path);
+    }
+}
+
+static json_t *summary_of(const hr_lead *lead)
+{
+    const hr_run *run = lead->run;
+    const hr_tally *total = &lead->total;
+    json_t *names = json_array();
+    hr_buf path = {0};
+    /* Those that the user asked for are no news. */
+    if (lead->type && !run->spec.schema && !(run->documents && hr_type_is_documents(lead->type)))
+        list_json_columns(names, lead->type, &path);
+    hr_buf_free(&path);
+    hr_task sum = {.counters = json_pack(
+                       "{s:I, s:I, s:I, s:I, s:I, s:I, s:f, s:o}", "rows_read",
+                       (json_int_t)total->rows_read, "rows_written", (json_int_t)total->rows_out,
+                       "rows_rejected", (json_int_t)total->rows_rejected, "values_nulled",
+                       (json_int_t)total->values_nulled, "bytes_read",
+                       (json_int_t)total->bytes_read, "splits", (json_int_t)run->plan.n_splits,
+                       "seconds", hr_seconds() - run->started, "json_columns", names)};
+    for (size_t i = 0; sum.counters && i < lead->n_tasks; i++) {
+        const char *name;
+        json_t *amount;
+        json_object_foreach (lead->results[i].receipt.counters, name, amount)
+            hr_task_count(&sum, name, json_integer_value(amount));
+    }
+    return sum.counters;
+}
+
+hr_status hr_lead_summarize(const hr_lead *lead, hr_buf *out, hr_error *err)
+{
+    out->size = 0;
+    HR_TRY(hr_json_dump_new(out, summary_of(lead), err));
+    const char *path = hr_option_text(hr_run_options(lead->run), "summary_json");
+    if (!path)
+        return HR_OK;
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    hr_status rc =
+        fd < 0 ? hr_fail_errno(err, "%s", path) : hr_write_all(fd, hr_buf_bytes(out), path, err);
+    if (rc == HR_OK)
+        rc = hr_write_all(fd, hr_text_bytes("\n"), path, err);
+    if (fd >= 0)
+        close(fd);
+    return rc == HR_OK ? HR_OK : hr_error_at(err, "the job is done, but its summary was not saved");
+}

@@ -1,0 +1,43 @@
+#include "engine/task.h"
+
+#include "column/lattice.h"
+
+hr_status hr_track(hr_tracker *tracker, const hr_type *type, bool has_rows, hr_error *err)
+{
+    if (type && type != tracker->type) {
+        hr_type *joined = hr_schema_join(tracker->type, type);
+        if (!joined)
+            return hr_no_memory(err);
+        tracker->stale |= (tracker->has_rows && hr_type_loses(tracker->type, joined)) ||
+                          (has_rows && hr_type_loses(type, joined));
+        hr_type_free(tracker->type);
+        tracker->type = joined;
+    }
+    tracker->has_rows |= type && has_rows;
+    return HR_OK;
+}
+
+static hr_status add_tracker(hr_tracker *total, const hr_tracker *next, hr_error *err)
+{
+    total->stale |= next->stale;
+    return hr_track(total, next->type, next->has_rows, err);
+}
+
+hr_status hr_tally_add(hr_tally *total, const hr_tally *next, hr_error *err)
+{
+    total->rows_read += next->rows_read;
+    total->bytes_read += next->bytes_read;
+    total->rows_out += next->rows_out;
+    total->rows_rejected += next->rows_rejected;
+    total->values_nulled += next->values_nulled;
+    total->cut_short |= next->cut_short;
+    HR_TRY(add_tracker(&total->scanned, &next->scanned, err));
+    return add_tracker(&total->output, &next->output, err);
+}
+
+void hr_tally_clear(hr_tally *tally)
+{
+    hr_type_free(tally->scanned.type);
+    hr_type_free(tally->output.type);
+    *tally = (hr_tally){0};
+}

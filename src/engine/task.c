@@ -1,0 +1,189 @@
+#include "engine/task.h"
+
+static json_t *type_or_null(const hr_type *type)
+{
+    return type ? hr_type_to_json(type) : json_null();
+}
+
+static hr_status read_type(hr_type **out, const json_t *json, hr_error *err)
+{
+    return json_is_object(json) ? hr_type_from_json(out, json, err) : HR_OK;
+}
+
+/* Appends `item`, and passes on a lack of memory as NULL. */
+static json_t *appended(json_t *array, json_t *item)
+{
+    if (json_array_append_new(array, item) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+hr_status hr_order_write(hr_buf *out, const hr_order *order, const hr_run *run, hr_error *err)
+{
+    json_t *splits = json_array(), *states = json_array();
+    for (size_t i = 0; i < order->splits.n_splits; i++) {
+        const hr_split *split = &order->splits.splits[i];
+        splits =
+            appended(splits, json_pack("{s:o, s:I, s:I}", "data",
+                                       hr_json_from_bytes(hr_buf_bytes(&split->data)), "bytes",
+                                       (json_int_t)split->bytes, "rows", (json_int_t)split->rows));
+    }
+    for (size_t i = 0; i < run->n_outputs; i++)
+        states = appended(states, hr_json_from_bytes(hr_buf_bytes(&run->outputs[i].state)));
+    return hr_json_dump_new(
+        out,
+        json_pack("{s:s, s:s, s:i, s:i, s:I, s:o, s:I, s:o, s:I, s:i, s:I, s:o, s:b, s:b}",
+                  "headrace", HR_VERSION, "run", run->id, "goal", (int)run->goal, "traits",
+                  (int)run->source_traits, "block_bytes", (json_int_t)run->scan.block_bytes,
+                  "states", states, "index", (json_int_t)order->index, "splits", splits,
+                  "first_split", (json_int_t)order->first_split, "purpose", (int)order->purpose,
+                  "limit", (json_int_t)order->limit, "seed", type_or_null(order->seed), "pinned",
+                  order->pinned, "alone", order->alone),
+        err);
+}
+
+static hr_status adopt(hr_run *run, const json_t *json, hr_error *err)
+{
+    const json_t *states = json_object_get(json, "states");
+    const char *id = hr_json_text(json, "run");
+    if (!id || strlen(id) != sizeof run->id - 1 || json_array_size(states) != run->n_outputs ||
+        hr_json_integer(json, "block_bytes") <= 0)
+        return hr_fail(err, HR_USAGE, "the task belongs to another job");
+    memcpy(run->id, id, sizeof run->id);
+    run->source_traits = (unsigned)hr_json_integer(json, "traits");
+    run->scan.block_bytes = (size_t)hr_json_integer(json, "block_bytes");
+    for (size_t i = 0; i < run->n_outputs; i++)
+        HR_TRY(hr_json_to_bytes(&run->outputs[i].state, json_array_get(states, i), err));
+    return HR_OK;
+}
+
+static hr_status read_order(hr_order *out, const json_t *json, hr_error *err)
+{
+    *out = (hr_order){.index = hr_json_integer(json, "index"),
+                      .first_split = hr_json_integer(json, "first_split"),
+                      .purpose = (hr_purpose)hr_json_integer(json, "purpose"),
+                      .limit = hr_json_integer(json, "limit"),
+                      .alone = hr_json_flag(json, "alone"),
+                      .pinned = hr_json_flag(json, "pinned")};
+    const json_t *splits = json_object_get(json, "splits");
+    for (size_t i = 0; i < json_array_size(splits); i++) {
+        const json_t *split = json_array_get(splits, i);
+        HR_TRY(hr_plan_add(&out->splits, (hr_bytes){0}, hr_json_integer(split, "bytes"),
+                           hr_json_integer(split, "rows"), err));
+        HR_TRY(hr_json_to_bytes(&out->splits.splits[i].data, json_object_get(split, "data"), err));
+    }
+    return read_type(&out->seed, json_object_get(json, "seed"), err);
+}
+
+hr_status hr_order_read(hr_order *out, hr_bytes bytes, hr_run *adopter, hr_error *err)
+{
+    *out = (hr_order){0};
+    json_t *json;
+    HR_TRY(hr_json_load(&json, bytes, "the task", err));
+    hr_status rc = read_order(out, json, err);
+    if (rc == HR_OK && adopter)
+        rc = adopt(adopter, json, err);
+    json_decref(json);
+    if (rc != HR_OK)
+        hr_order_clear(out);
+    return rc;
+}
+
+hr_status hr_order_goal(hr_goal *out, hr_bytes bytes, hr_error *err)
+{
+    json_t *json;
+    HR_TRY(hr_json_load(&json, bytes, "the task", err));
+    const char *version = hr_json_text(json, "headrace");
+    *out = (hr_goal)hr_json_integer(json, "goal");
+    hr_status rc = version && strcmp(version, HR_VERSION) == 0
+                       ? HR_OK
+                       : hr_fail(err, HR_USAGE,
+                                 "the task was planned by Headrace %s and this is " HR_VERSION
+                                 "; install one version everywhere",
+                                 version ? version : "of no known version");
+    json_decref(json);
+    return rc;
+}
+
+void hr_order_clear(hr_order *order)
+{
+    hr_plan_clear(&order->splits);
+    hr_type_free(order->seed);
+    *order = (hr_order){0};
+}
+
+static json_t *tracker_to_json(const hr_tracker *tracker)
+{
+    return json_pack("{s:o, s:b, s:b}", "type", type_or_null(tracker->type), "has_rows",
+                     tracker->has_rows, "stale", tracker->stale);
+}
+
+static hr_status read_tracker(hr_tracker *out, const json_t *json, hr_error *err)
+{
+    out->has_rows = hr_json_flag(json, "has_rows");
+    out->stale = hr_json_flag(json, "stale");
+    return read_type(&out->type, json_object_get(json, "type"), err);
+}
+
+hr_status hr_receipt_write(hr_buf *out, const hr_receipt *receipt, hr_error *err)
+{
+    const hr_tally *tally = &receipt->tally;
+    json_t *outputs = json_array();
+    for (size_t i = 0; i < receipt->n_outputs; i++)
+        outputs = appended(outputs, hr_json_from_bytes(hr_buf_bytes(&receipt->outputs[i])));
+    return hr_json_dump_new(
+        out,
+        json_pack("{s:I, s:o, s:o, s:I, s:I, s:I, s:I, s:I, s:b, s:O, s:o}", "index",
+                  (json_int_t)receipt->index, "scanned", tracker_to_json(&tally->scanned), "output",
+                  tracker_to_json(&tally->output), "rows_read", (json_int_t)tally->rows_read,
+                  "bytes_read", (json_int_t)tally->bytes_read, "rows_out",
+                  (json_int_t)tally->rows_out, "rows_rejected", (json_int_t)tally->rows_rejected,
+                  "values_nulled", (json_int_t)tally->values_nulled, "cut_short", tally->cut_short,
+                  "counters", receipt->counters, "outputs", outputs),
+        err);
+}
+
+static hr_status read_receipt(hr_receipt *out, const json_t *json, hr_error *err)
+{
+    const json_t *outputs = json_object_get(json, "outputs");
+    if (!json_is_array(outputs) || !json_is_object(json_object_get(json, "counters")))
+        return hr_fail(err, HR_USAGE, "the receipt is damaged");
+    *out = (hr_receipt){.index = hr_json_integer(json, "index"),
+                        .tally = {.rows_read = hr_json_integer(json, "rows_read"),
+                                  .bytes_read = hr_json_integer(json, "bytes_read"),
+                                  .rows_out = hr_json_integer(json, "rows_out"),
+                                  .rows_rejected = hr_json_integer(json, "rows_rejected"),
+                                  .values_nulled = hr_json_integer(json, "values_nulled"),
+                                  .cut_short = hr_json_flag(json, "cut_short")},
+                        .counters = json_incref(json_object_get(json, "counters"))};
+    for (size_t i = 0; i < json_array_size(outputs); i++) {
+        hr_buf *output = HR_PUSH(out->outputs, out->n_outputs);
+        HR_TRY(output ? hr_json_to_bytes(output, json_array_get(outputs, i), err)
+                      : hr_no_memory(err));
+    }
+    HR_TRY(read_tracker(&out->tally.scanned, json_object_get(json, "scanned"), err));
+    return read_tracker(&out->tally.output, json_object_get(json, "output"), err);
+}
+
+hr_status hr_receipt_read(hr_receipt *out, hr_bytes bytes, hr_error *err)
+{
+    *out = (hr_receipt){0};
+    json_t *json;
+    HR_TRY(hr_json_load(&json, bytes, "the receipt", err));
+    hr_status rc = read_receipt(out, json, err);
+    json_decref(json);
+    if (rc != HR_OK)
+        hr_receipt_clear(out);
+    return rc;
+}
+
+void hr_receipt_clear(hr_receipt *receipt)
+{
+    hr_tally_clear(&receipt->tally);
+    json_decref(receipt->counters);
+    for (size_t i = 0; i < receipt->n_outputs; i++)
+        hr_buf_free(&receipt->outputs[i]);
+    free(receipt->outputs);
+    *receipt = (hr_receipt){0};
+}

@@ -1,0 +1,65 @@
+/* What passes between whoever leads a job and whoever does its work: an order for each task, and a
+ * receipt in return. Both always travel as bytes, to a thread as to another machine. */
+#ifndef HR_TASK_H
+#define HR_TASK_H
+
+#include "engine/run.h"
+
+typedef enum hr_purpose {
+    HR_PURPOSE_ROWS,
+    HR_PURPOSE_SURVEY,     /* only learn the types */
+    HR_PURPOSE_TYPES_ONLY, /* the same, from what a typed source declares */
+} hr_purpose;
+
+typedef struct hr_order {
+    int64_t index;
+    hr_plan splits;
+    bool alone;          /* it has all splits, as the rows must pass one place in order */
+    int64_t first_split; /* its number in the plan; -1 if the plan has no other */
+    hr_purpose purpose;
+    int64_t limit;
+    hr_type *seed; /* the type to start from, or NULL */
+    bool pinned;   /* a row that needs a wider type than `seed` is an error */
+} hr_order;
+
+/* The type of all rows so far. */
+typedef struct hr_tracker {
+    hr_type *type;
+    bool has_rows;
+    bool stale; /* some were already held as a type from which `type` cannot be reached exactly */
+} hr_tracker;
+
+typedef struct hr_tally {
+    hr_tracker scanned, output; /* before and after the steps */
+    int64_t rows_read, bytes_read, rows_out, rows_rejected, values_nulled;
+    bool cut_short; /* a limit ended the read */
+} hr_tally;
+
+typedef struct hr_receipt {
+    int64_t index;
+    hr_tally tally;
+    json_t *counters;
+    hr_buf *outputs; /* what each output's writer returned */
+    size_t n_outputs;
+} hr_receipt;
+
+/* An order also carries what the leader's run has learnt: its id, the source's traits and the
+ * sinks' states. Reading gives those to `adopter`, a run in another process, unless it is NULL. */
+hr_status hr_order_write(hr_buf *out, const hr_order *order, const hr_run *run, hr_error *err);
+hr_status hr_order_read(hr_order *out, hr_bytes bytes, hr_run *adopter, hr_error *err);
+/* What the order was planned for. Refuses one from another version. */
+hr_status hr_order_goal(hr_goal *out, hr_bytes bytes, hr_error *err);
+void hr_order_clear(hr_order *order);
+
+hr_status hr_receipt_write(hr_buf *out, const hr_receipt *receipt, hr_error *err);
+hr_status hr_receipt_read(hr_receipt *out, hr_bytes bytes, hr_error *err);
+void hr_receipt_clear(hr_receipt *receipt);
+
+/* tally.c */
+/* Takes in rows that are held as `type`, which may be NULL. */
+hr_status hr_track(hr_tracker *tracker, const hr_type *type, bool has_rows, hr_error *err);
+/* Adds the tally of the rows that come next. */
+hr_status hr_tally_add(hr_tally *total, const hr_tally *next, hr_error *err);
+void hr_tally_clear(hr_tally *tally);
+
+#endif

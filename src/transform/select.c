@@ -1,0 +1,42 @@
+#include "transform/transform.h"
+
+#include "column/batch.h"
+#include "plugin/options.h"
+
+/* The state is the list of names, with NULL after the last. */
+static hr_status open_select(void **state, hr_context *context, const hr_options *options,
+                             void *user, hr_error *err)
+{
+    (void)context, (void)user;
+    const json_t *columns = hr_option_json(options, "columns");
+    const char **names = (const char **)calloc(json_array_size(columns) + 1, sizeof *names);
+    for (size_t i = 0; names && i < json_array_size(columns); i++)
+        names[i] = json_string_value(json_array_get(columns, i));
+    *state = (void *)names;
+    return names ? HR_OK : hr_no_memory(err);
+}
+
+static hr_status apply_select(void *state, const hr_batch *in, hr_batch **out, bool *done,
+                              hr_error *err)
+{
+    const char *const *names = (const char *const *)state;
+    size_t count = 0;
+    while (names[count])
+        count++;
+    *done = false;
+    return hr_batch_select(out, in, names, count, err);
+}
+
+const hr_transform_ops hr_select_transform = {
+    .version = HR_PLUGIN_VERSION,
+    .name = "select",
+    .options = (const hr_option[]){{.name = "columns",
+                                    .kind = HR_OPTION_NAMES,
+                                    .required = true,
+                                    .help = "the columns to keep, in order"},
+                                   {0}},
+    .traits = HR_TRANSFORM_ANY_TYPES,
+    .open = open_select,
+    .apply = apply_select,
+    .close = free,
+};

@@ -1,0 +1,10 @@
+/* The built-in transforms. */
+#ifndef HR_TRANSFORM_H
+#define HR_TRANSFORM_H
+
+#include <headrace.h>
+
+extern const hr_transform_ops hr_select_transform;
+extern const hr_transform_ops hr_limit_transform;
+
+#endif
