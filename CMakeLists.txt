@@ -17,10 +17,6 @@ include(ArrowLibraries)
 # The core is compiled once, for the library, the command, the tests and the Python module.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c src/base/*.cc)
 list(REMOVE_ITEM core_sources ${PROJECT_SOURCE_DIR}/src/cli/main.c)
-if(NOT EXISTS ${PROJECT_SOURCE_DIR}/src/api/registry.h) # TOLERATE
-list(FILTER core_sources EXCLUDE REGEX /src/cli/) # TOLERATE
-endif() # TOLERATE
-if(core_sources) # TOLERATE
 add_library(headrace_core OBJECT ${core_sources})
 target_include_directories(headrace_core PUBLIC include src)
 target_compile_definitions(headrace_core PUBLIC _GNU_SOURCE HR_VERSION="${PROJECT_VERSION}")
@@ -39,18 +35,14 @@ target_link_options(headrace PRIVATE
   LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(headrace PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-endif() # TOLERATE
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/src/api/registry.h) # TOLERATE
 add_executable(headrace_command src/cli/main.c)
 target_link_libraries(headrace_command PRIVATE headrace_core)
 set_target_properties(headrace_command PROPERTIES OUTPUT_NAME headrace)
-endif() # TOLERATE
 
 # The bridge is the only code that links Arrow. It has no run path, because the loader opens
 # Arrow's libraries first, and no sanitizer, so that every build gets it from one ccache entry.
 file(GLOB bridge_sources CONFIGURE_DEPENDS src/arrow/*.cc)
-if(bridge_sources) # TOLERATE
 add_library(headrace_arrow MODULE ${bridge_sources})
 target_include_directories(headrace_arrow PRIVATE include src)
 target_compile_options(headrace_arrow PRIVATE -O2 -g0)
@@ -59,7 +51,6 @@ target_link_options(headrace_arrow PRIVATE
   LINKER:--no-undefined LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(headrace_arrow PROPERTIES
   OUTPUT_NAME headrace_arrow${HEADRACE_ARROW_MAJOR} CXX_STANDARD 20 SKIP_BUILD_RPATH ON)
-endif() # TOLERATE
 
 if(HEADRACE_PYTHON)
   include(PythonModule)
@@ -69,8 +60,6 @@ if(HEADRACE_TESTS)
   include(Tests)
 endif()
 
-if(TARGET headrace_command AND TARGET headrace_arrow) # TOLERATE
 if(NOT SKBUILD)
   include(Install)
 endif()
-endif() # TOLERATE

@@ -9,13 +9,11 @@ endif()
 set(package_dir ${PROJECT_BINARY_DIR}/python/headrace)
 
 file(GLOB module_sources CONFIGURE_DEPENDS python/native/*.c)
-if(module_sources AND TARGET headrace_core) # TOLERATE
 add_library(headrace_python MODULE ${module_sources})
 target_compile_definitions(headrace_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_link_libraries(headrace_python PRIVATE headrace_core Python::Module)
 set_target_properties(headrace_python PROPERTIES
   PREFIX "" OUTPUT_NAME _core SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY ${package_dir})
-endif() # TOLERATE
 
 if(SKBUILD)
   install(TARGETS headrace_python headrace_arrow LIBRARY DESTINATION headrace)

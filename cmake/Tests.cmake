@@ -13,9 +13,7 @@ foreach(source ${test_sources})
   # Tests sit beside the bridge, where the loader finds it.
   add_executable(${name} ${source} ${support_sources})
   target_link_libraries(${name} PRIVATE headrace_core PkgConfig::cmocka)
-  if(TARGET headrace_arrow) # TOLERATE
   add_dependencies(c_tests headrace_arrow)
-  endif() # TOLERATE
   add_dependencies(c_tests ${name})
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
@@ -30,11 +28,9 @@ foreach(source ${floor_sources})
   target_link_libraries(floor_${name} PRIVATE headrace_dependencies)
 endforeach()
 
-if(TARGET headrace_command) # TOLERATE
 file(GLOB example_sources CONFIGURE_DEPENDS examples/*.c)
 foreach(source ${example_sources})
   cmake_path(GET source STEM name)
   add_executable(example_${name} ${source})
   target_link_libraries(example_${name} PRIVATE headrace headrace_sanitizers)
 endforeach()
-endif() # TOLERATE
