@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(headrace VERSION 0.1.0 LANGUAGES C CXX
   DESCRIPTION "Moves data between document stores and files as Apache Arrow")
 
-option(HEADRACE_PYTHON "Build the Python module" ${SKBUILD})
+option(HEADRACE_PYTHON "Build the Python module" OFF)
 option(HEADRACE_TESTS "Build the C tests, the examples and the benchmarks' floors" OFF)
 option(HEADRACE_WERROR "Treat warnings as errors" OFF)
 set(HEADRACE_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
@@ -52,7 +52,7 @@ target_link_options(headrace_arrow PRIVATE
 set_target_properties(headrace_arrow PROPERTIES
   OUTPUT_NAME headrace_arrow${HEADRACE_ARROW_MAJOR} CXX_STANDARD 20 SKIP_BUILD_RPATH ON)
 
-if(HEADRACE_PYTHON)
+if(HEADRACE_PYTHON OR SKBUILD)
   include(PythonModule)
 endif()
 
