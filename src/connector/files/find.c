@@ -118,10 +118,8 @@ static hr_status match_entry(search *s, const hr_file *file, const char *pattern
         return HR_OK;
     bool is_folder = file->kind == HR_FILE_FOLDER;
     if (hr_starts_with(pattern, "**/")) {
-        size_t before = s->found->count;
         HR_TRY(match_entry(s, file, end + 1, err));
-        bool descend = is_folder && s->found->count == before;
-        return descend ? add_matches(s, file->path, pattern, err) : HR_OK;
+        return is_folder ? add_matches(s, file->path, pattern, err) : HR_OK;
     }
     hr_path step;
     snprintf(step.text, sizeof step.text, "%.*s", (int)(end - pattern), pattern);
@@ -145,6 +143,26 @@ static hr_status add_matches(search *s, const char *folder, const char *pattern,
     return rc;
 }
 
+static int compare_found(const void *a, const void *b)
+{
+    const struct hr_found_file *left = a, *right = b;
+    return hr_path_compare(left->whole.file.path, right->whole.file.path);
+}
+
+/* With "**", a file can match in more than one way. */
+static void sort_once_each(hr_found *found, size_t first)
+{
+    struct hr_found_file *files = found->files;
+    qsort(files + first, found->count - first, sizeof *files, compare_found);
+    size_t last = first;
+    for (size_t i = first + 1; i < found->count; i++)
+        if (compare_found(&files[last], &files[i]) == 0)
+            free_file(&files[i]);
+        else
+            files[++last] = files[i];
+    found->count = last + 1;
+}
+
 /* The glob is looked for in the name, which lacks the working folder's own odd characters. */
 static hr_status add_glob(search *s, const char *path, hr_error *err)
 {
@@ -161,7 +179,10 @@ static hr_status add_glob(search *s, const char *path, hr_error *err)
     snprintf(folder.text, sizeof folder.text, "%.*s", (int)HR_MAX(s->path_prefix - 1, 1), path);
     size_t before = s->found->count;
     HR_TRY(add_matches(s, folder.text, path + s->path_prefix, err));
-    return s->found->count > before ? HR_OK : hr_fail(err, HR_NOT_FOUND, "no file matches");
+    if (s->found->count == before)
+        return hr_fail(err, HR_NOT_FOUND, "no file matches");
+    sort_once_each(s->found, before);
+    return HR_OK;
 }
 
 static hr_status add_pipe(search *s, hr_root *root, const char *path, hr_error *err)

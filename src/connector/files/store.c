@@ -134,13 +134,9 @@ static bool add_to_listing(void *user, const hr_file *file)
     return (added->path = strdup(file->path)) != NULL;
 }
 
-/* A slash sorts first, so that a recursive listing has the order of a walk. */
-static int compare_paths(const void *a, const void *b)
+static int compare_files(const void *a, const void *b)
 {
-    const char *left = ((const hr_file *)a)->path, *right = ((const hr_file *)b)->path;
-    for (; *left && *left == *right; left++)
-        right++;
-    return (*left == '/' ? 1 : (uint8_t)*left) - (*right == '/' ? 1 : (uint8_t)*right);
+    return hr_path_compare(((const hr_file *)a)->path, ((const hr_file *)b)->path);
 }
 
 hr_status hr_store_list(const hr_store *store, const char *folder, bool recursive, hr_listing *out,
@@ -149,7 +145,7 @@ hr_status hr_store_list(const hr_store *store, const char *folder, bool recursiv
     *out = (hr_listing){0};
     HR_TRY(store->arrow->list(store->fs, folder, recursive, add_to_listing, out, err));
     if (out->count)
-        qsort(out->files, out->count, sizeof *out->files, compare_paths);
+        qsort(out->files, out->count, sizeof *out->files, compare_files);
     return HR_OK;
 }
 
@@ -222,4 +218,11 @@ const char *hr_path_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+int hr_path_compare(const char *a, const char *b)
+{
+    for (; *a && *a == *b; a++)
+        b++;
+    return (*a == '/' ? 1 : (uint8_t)*a) - (*b == '/' ? 1 : (uint8_t)*b);
 }

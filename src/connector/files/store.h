@@ -72,6 +72,8 @@ typedef struct hr_path {
 hr_path hr_path_join(const char *folder, const char *name);
 hr_path hr_path_parent(const char *path);
 const char *hr_path_name(const char *path);
+/* A slash sorts first, so that sorted paths have the order of a walk. */
+int hr_path_compare(const char *a, const char *b);
 
 /* Readers of a folder skip such a name, and all below it. */
 static inline bool hr_name_is_hidden(const char *name)
