@@ -50,7 +50,7 @@ def test_modes_of_a_folder(tmp_path, source):
         hr.HeadraceError, match="out: it already exists; use mode overwrite or append"
     ):
         rows(NEW).write_parquet(out, mode="error")
-    assert rows(NEW).write_parquet(out, mode="ignore")["rows_ignored"] == len(NEW)
+    assert rows(NEW).write_parquet(out, mode="ignore").counters["rows_ignored"] == len(NEW)
     with pytest.raises(hr.HeadraceError, match="it holds parquet files"):
         rows(NEW).write_json(out, mode="append")
     for _ in range(2):
@@ -177,16 +177,15 @@ def test_a_failure_changes_nothing(cli, tmp_path, source, fault, target, mode):
 
 
 KILLER = """
-#define _GNU_SOURCE
 #include <dlfcn.h>
-#include <signal.h>
+int raise(int);
 #include <stdlib.h>
 
 static int steps;
 #define STEP(name)                                                        \\
     int name(long a, long b, long c, long d, long e) {                    \\
         if (++steps == atoi(getenv("KILL_AT_STEP")))                      \\
-            raise(SIGKILL);                                               \\
+            raise(9);                                                     \\
         int (*real)(long, long, long, long, long) = dlsym(RTLD_NEXT, #name); \\
         return real(a, b, c, d, e);                                       \\
     }

@@ -55,7 +55,7 @@ def test_a_large_file_is_cut_for_the_threads(tmp_path, layout):
     rows = [{"id": i, "text": "x" * (3_000_000 if i == 7 else 5000)} for i in range(2500)]
     data = hr.read_json(write(tmp_path / "a.json", LAYOUTS[layout](rows)), concurrency=2)
     summary = data.write_json(tmp_path / "out")
-    assert summary["splits"] > 1
+    assert summary.splits > 1
     assert read(tmp_path / "out") == rows
 
 

@@ -43,7 +43,7 @@ def test_row_groups_are_the_splits(tmp_path, splits):
     data = hr.read_parquet(tmp_path / "a.parquet", override_num_blocks=splits)
     assert data.to_arrow().equals(TABLE)
     assert data.count() == len(TABLE)
-    assert data.write_json(tmp_path / "out")["splits"] == min(splits, 10)
+    assert data.write_json(tmp_path / "out").splits == min(splits, 10)
 
 
 def test_schema_count_and_other_columns_leave_a_damaged_column_unread(tmp_path):
@@ -121,9 +121,9 @@ def test_a_late_field_and_a_late_type_reach_every_part(tmp_path, target, splits)
     assert len(schemas) > 1 or out.is_file()
     assert all(schema.equals(schemas[0]) for schema in schemas)
     assert pq.read_table(out)["n"].to_pylist() == [*range(count), 0.5]
-    query = f"""select count(late), count("in".b), max(n), first("any"), last("any")
-                from read_parquet('{out}')"""
-    assert duckdb.sql(query).fetchone() == (1, 1, count - 1, "0", '"text"')
+    query = f"""select count(late), count("in".b), max(n), arg_min("any", n),
+                arg_max("any", late) from read_parquet('{out}')"""
+    assert duckdb.sql(query).fetchall() == [(1, 1, count - 1, "0", '"text"')]
     assert pl.read_parquet(out)["late"].to_list() == [None] * count + ["here"]
 
 

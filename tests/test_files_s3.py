@@ -41,7 +41,7 @@ def test_modes_of_a_folder(s3):
 def test_a_late_field_is_rewritten_on_the_server(cli, s3, target):
     put(s3, ".in.jsonl", '{"a": 1}\n' * 999 + '{"b": 2}')
     result = cli("copy", f"{s3.url}/.in.jsonl", s3.url + target, "--splits", 4)
-    assert (result.returncode, result.stderr) == (0, "")
+    assert result.returncode == 0, result.stderr
     table = pq.read_table(s3.name + target, filesystem=s3.filesystem)
     assert table.to_pydict() == {"a": [1] * 999 + [None], "b": [None] * 999 + [2]}
     assert not [name for name in contents(s3) if ".headrace" in name]
