@@ -6,9 +6,6 @@
 #include "base/text.h"
 #include "base/utf8.h"
 
-/* A double never needs more. */
-#define DOUBLE_DIGITS 17
-
 void hr_lexer_free(hr_lexer *lexer)
 {
     hr_buf_free(&lexer->unescaped);
@@ -119,8 +116,8 @@ static bool outdoes_double(hr_bytes text, double real)
 {
     char written[64], held[sizeof written], printed[sizeof written + 16];
     size_t count = significant_digits(written, sizeof written, text.data, text.data + text.size);
-    if (count <= DOUBLE_DIGITS || count > sizeof written)
-        return count > DOUBLE_DIGITS;
+    if (count <= HR_DOUBLE_DIGITS || count > sizeof written)
+        return count > HR_DOUBLE_DIGITS;
     int size = snprintf(printed, sizeof printed, "%.*e", (int)count - 1, real);
     return significant_digits(held, sizeof held, (hr_at)printed, (hr_at)printed + size) != count ||
            memcmp(written, held, count) != 0;
@@ -147,7 +144,7 @@ static hr_at read_long_number(hr_lexer *lexer, hr_at start, hr_value *out)
     out->kind = HR_VALUE_LITERAL;
     if (at != whole || *first == '0') {
         if (hr_parse_double(text, &out->real) &&
-            (text.size <= DOUBLE_DIGITS + 1 || !outdoes_double(text, out->real)))
+            (text.size <= HR_DOUBLE_DIGITS + 1 || !outdoes_double(text, out->real)))
             out->kind = HR_VALUE_DOUBLE;
     } else if (hr_parse_int64(text, &out->integer)) {
         out->kind = HR_VALUE_INT64;

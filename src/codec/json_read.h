@@ -7,8 +7,12 @@
 #define HR_JSON_READ_H
 
 #include "base/calendar.h"
+#include "base/number.h"
 #include "codec/json_scan.h"
 #include "codec/writer.h"
+
+/* A double never needs more. */
+#define HR_DOUBLE_DIGITS 17
 
 typedef const uint8_t *hr_at;
 
@@ -74,8 +78,8 @@ HR_INLINE hr_at hr_json_string(hr_lexer *lexer, hr_at at, hr_buf *out)
     return hr_json_expected(lexer, lexer->end, "more");
 }
 
-/* Reads the numbers that most are: short, and with no exponent. Returns NULL for any other token,
- * with no error set. Sets only `kind`, and `integer` or `real`. */
+/* Reads the numbers that most are: of up to 19 digits, with no exponent. Returns NULL for any other
+ * token, with no error set. Sets only `kind`, and `integer` or `real`. */
 HR_INLINE hr_at hr_json_short_number(hr_at at, hr_value *out)
 {
     bool negative = *at == '-';
@@ -93,11 +97,16 @@ HR_INLINE hr_at hr_json_short_number(hr_at at, hr_value *out)
     hr_at fraction = ++at;
     for (; (uint8_t)(*at - '0') < 10; at++)
         digits = digits * 10 + (*at - '0');
-    /* With 15 digits both sides are exact as doubles, so the quotient is rounded correctly. */
-    if (at == fraction || at - first > 16 || (*at | 0x20) == 'e')
+    if (at == fraction || at - first > 20 || (*at | 0x20) == 'e')
         return NULL;
-    double size = (double)(int64_t)digits / (double)hr_power_of_ten[at - fraction];
     out->kind = HR_VALUE_DOUBLE;
+    if (HR_UNLIKELY(digits >> 53)) {
+        hr_bytes text = {first - negative, (size_t)(at - first) + negative};
+        bool held = digits < (uint64_t)hr_power_of_ten[HR_DOUBLE_DIGITS];
+        return held && hr_parse_double(text, &out->real) ? at : NULL;
+    }
+    /* Both sides are exact as doubles, so the quotient is rounded correctly. */
+    double size = (double)(int64_t)digits / (double)hr_power_of_ten[at - fraction];
     out->real = negative ? -size : size;
     return at;
 }
