@@ -1,8 +1,18 @@
 #include "engine/rejects.h"
 
+#include <stdio.h>
+
 #include "base/text.h"
 #include "base/utf8.h"
 #include "codec/writer.h"
+
+void hr_name_row(char *place, size_t size, int64_t row, const hr_order *order, size_t split)
+{
+    size_t used = (size_t)snprintf(place, size, "row %lld", (long long)row + 1);
+    if (order && order->first_split >= 0)
+        snprintf(place + used, size - used, " of split %zu",
+                 (size_t)order->first_split + split + 1);
+}
 
 hr_status hr_check_reject_count(const hr_run *run, int64_t count, hr_error *err)
 {

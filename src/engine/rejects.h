@@ -4,7 +4,7 @@
 
 #include "column/builder.h"
 #include "column/value.h"
-#include "engine/run.h"
+#include "engine/task.h"
 
 typedef struct hr_rejects {
     hr_run *run;
@@ -15,6 +15,8 @@ typedef struct hr_rejects {
     int64_t count;
 } hr_rejects;
 
+/* "row 7 of split 2", for the row of one of the order's splits; with no order, "row 7". */
+void hr_name_row(char *place, size_t size, int64_t row, const hr_order *order, size_t split);
 /* Sets the row aside, or fails with its place and reason when the job rejects no rows. `misfit`
  * says that another schema would take it. Safe from any thread. */
 hr_status hr_reject(hr_rejects *rejects, const char *place, const char *reason, bool misfit,

@@ -1,7 +1,5 @@
 #include "engine/scanner.h"
 
-#include <stdio.h>
-
 #include "codec/bson_read.h"
 #include "codec/conform.h"
 #include "codec/encode.h"
@@ -75,37 +73,17 @@ void hr_scanner_free(hr_scanner *scanner)
     free(scanner);
 }
 
-static void name_place(hr_scanner *scanner, size_t offset, int64_t row, const hr_value *document,
-                       hr_buf *out)
-{
-    char place[512];
-    hr_fetcher_locate(scanner->fetcher, &scanner->block, offset, place, sizeof place);
-    hr_buf_text(out, place);
-    hr_value id;
-    bool bson = hr_block_is_bson(&scanner->block);
-    if (bson && hr_bson_find(document->bytes, "_id", &id)) {
-        hr_buf_text(out, *place ? ", _id " : "_id ");
-        hr_value_preview(&id, out);
-    } else if (bson || !*place) {
-        hr_buf_printf(out, "%srow %lld", *place ? ", " : "",
-                      (long long)(scanner->rows_in_split + row + 1));
-        if (scanner->order->first_split >= 0)
-            hr_buf_printf(out, " of split %lld",
-                          (long long)scanner->order->first_split + (long long)scanner->next_split);
-    }
-}
-
 static hr_status refuse(hr_scanner *scanner, const hr_fault *fault, const hr_value *row,
                         hr_error *err)
 {
-    hr_buf place = {0};
-    name_place(scanner, fault->offset, fault->rows_before, row, &place);
-    hr_status rc =
-        fault->fatal ? hr_fail(err, HR_DATA, "%.400s: %.600s", hr_buf_string(&place), fault->reason)
-                     : hr_reject(scanner->rejects, hr_buf_string(&place), fault->reason,
-                                 fault->misfit, row, err);
-    hr_buf_free(&place);
-    return rc;
+    char place[512];
+    hr_fetcher_locate(scanner->fetcher, &scanner->block, fault->offset, place, sizeof place);
+    if (!*place)
+        hr_name_row(place, sizeof place, scanner->rows_in_split + fault->rows_before,
+                    scanner->order, scanner->next_split - 1);
+    if (fault->fatal)
+        return hr_fail(err, HR_DATA, "%.400s: %.600s", place, fault->reason);
+    return hr_reject(scanner->rejects, place, fault->reason, fault->misfit, row, err);
 }
 
 static hr_status take_documents(hr_scanner *scanner, hr_batch **out, hr_error *err)

@@ -1,7 +1,5 @@
 #include "engine/work.h"
 
-#include <stdio.h>
-
 #include "codec/conform.h"
 #include "codec/encode.h"
 #include "column/lattice.h"
@@ -26,12 +24,9 @@ static hr_status reject_row(hr_task *task, const hr_batch *batch, int64_t row, c
                             hr_error *err)
 {
     hr_work *work = (hr_work *)task;
-    const hr_order *order = work->order;
     char place[64];
-    int size = snprintf(place, sizeof place, "row %lld", (long long)(work->rows_before + row + 1));
-    if (order->first_split >= 0 && order->splits.n_splits == 1)
-        snprintf(place + size, sizeof place - (size_t)size, " of split %lld",
-                 (long long)order->first_split + 1);
+    hr_name_row(place, sizeof place, work->rows_before + row,
+                work->order->alone ? NULL : work->order, 0);
     hr_value value;
     hr_row_value(&value, batch, row);
     work->refused++;
