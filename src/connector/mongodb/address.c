@@ -106,7 +106,9 @@ static hr_status parse_uri(hr_mongo_address *out, const parts *location, const c
     append_span(&text, location->hosts, location->slash);
     hr_buf_byte(&text, '/');
     append_span(&text, location->path, path_end);
-    hr_buf_text(&text, location->query);
+    /* Some services hand out options with a bare @, which libmongoc 2 takes for a login's end. */
+    for (const char *at = location->query; *at; at++)
+        hr_buf_printf(&text, *at == '@' ? "%%%02X" : "%c", *at);
     bson_error_t error;
     out->uri = mongoc_uri_new_with_error(hr_buf_string(&text), &error);
     hr_status rc = hr_buf_status(&text, err);
