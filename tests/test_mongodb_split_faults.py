@@ -232,6 +232,14 @@ class TestReplicaSet:
 
         assert self.read_through(members, hand_over, **options) == list(range(300))
 
+    def test_restart_of_the_member_that_is_read(self, members):
+        def restart(primary):
+            primary.kill()
+            primary.start()
+            primary.step_up()
+
+        assert self.read_through(members, restart, retries=20) == list(range(300))
+
     def test_read_preference(self, members):
         secondary = next(m for m in members.members if not is_primary(m))
         with fail_command(secondary, ["getMore"], {"times": 1}, errorCode=43):
