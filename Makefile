@@ -30,7 +30,7 @@ servers: setup
 	@$(PYTHON_BIN) tests/servers/packages.py
 
 build/%/build.ninja: | setup
-	@cmake -S . -B $(@D) -G Ninja --log-level=WARNING -DCMAKE_C_FLAGS=-g \
+	@cmake -S . -B $(@D) -G Ninja -DCMAKE_MESSAGE_LOG_LEVEL=WARNING -DCMAKE_C_FLAGS=-g \
 	  -DPython_EXECUTABLE=$(realpath $(VENV))/bin/python \
 	  -DHEADRACE_PYTHON=ON -DHEADRACE_TESTS=ON -DHEADRACE_WERROR=ON $(OPTIONS_$*) >&2
 
@@ -83,10 +83,11 @@ asan: build/asan/build.ninja servers
 	  LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 	  $(PYTEST) --capture=sys -m "not install and not unsanitized" $(ARGS)
 
-# TSan's fixed memory layout clashes with the address randomization of recent kernels.
+# TSan's fixed memory layout clashes with the address randomization of recent kernels. The codecs'
+# tests start no thread.
 tsan: build/tsan/build.ninja
 	cmake --build build/tsan -j $(JOBS) --target c_tests
-	setarch -R $(CTEST) build/tsan
+	setarch -R $(CTEST) build/tsan --exclude-regex codec
 
 bench: build servers
 	@PYTHONPATH=tests $(PYTHON_BIN) -m bench $(ARGS)
