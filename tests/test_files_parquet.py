@@ -1,6 +1,8 @@
 """Reading and writing Parquet, checked against pyarrow, DuckDB and Polars."""
 
 import json
+import subprocess
+import sys
 import uuid
 
 import duckdb
@@ -170,3 +172,18 @@ def test_no_rows_give_one_file_with_the_schema(tmp_path):
     hr.from_arrow(TABLE.slice(0, 0)).write_parquet(tmp_path / "out")
     assert len(parts(tmp_path / "out")) == 1
     assert hr.read_parquet(tmp_path / "out").to_arrow().equals(TABLE.slice(0, 0))
+
+
+def test_another_arrow_major_says_which_to_install(command, tmp_path):
+    (tmp_path / "libarrow.so.900").touch()
+    code = """if True:
+        import ctypes, sys
+        library = ctypes.CDLL(sys.argv[1])
+        library.hr_use_arrow(sys.argv[2].encode())
+        sys.exit(library.hr_main(3, (ctypes.c_char_p * 4)(b"headrace", b"count", b"a.parquet")))
+    """
+    arguments = [sys.executable, "-c", code, command.parent / "libheadrace.so", tmp_path]
+    result = subprocess.run(arguments, capture_output=True, text=True)
+    assert result.returncode == 1
+    assert "no bridge to Apache Arrow 9" in result.stderr
+    assert f"pip install 'pyarrow=={pa.cpp_version_info.major}.*'" in result.stderr

@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 
@@ -95,6 +96,28 @@ def test_one_clear_line(cli, s3, url, message):
         assert (result.returncode, result.stderr.count("\n")) == (1, 1)
         assert message in result.stderr
         assert "wr0ng" not in result.stderr
+
+
+def test_an_unreachable_server(cli, s3):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        endpoint = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        result = cli("count", f"{s3.url}/in", "--endpoint", endpoint)
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
+    assert "cannot be reached" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["out.parquet", "out.jsonl"])
+def test_a_file_of_many_upload_parts(s3, name):
+    table = pa.table({"text": [os.urandom(5000).hex() for _ in range(2500)]})
+    write, read = (
+        (hr.Dataset.write_json, hr.read_json)
+        if name == "out.jsonl"
+        else (hr.Dataset.write_parquet, hr.read_parquet)
+    )
+    write(hr.from_arrow(table), f"{s3.url}/{name}")
+    assert read(f"{s3.url}/{name}").to_arrow().equals(table)
+    assert contents(s3) == [name]
 
 
 @pytest.mark.parametrize("first", ["pass", "import pyarrow.fs; pyarrow.fs.S3FileSystem()"])

@@ -64,10 +64,9 @@ static hr_status add_root(source *self, const char *location, hr_error *err)
     hr_root *root = HR_PUSH(self->roots, self->n_roots);
     if (!root)
         return hr_no_memory(err);
-    *root = (hr_root){
-        .index = self->n_roots - 1, .standard_input = strcmp(location, "-") == 0, .spool = -1};
-    return hr_address_parse(&root->address, root->standard_input ? "standard input" : location,
-                            err);
+    bool standard_input = strcmp(location, "-") == 0 || strcmp(location, "/dev/stdin") == 0;
+    *root = (hr_root){.index = self->n_roots - 1, .standard_input = standard_input, .spool = -1};
+    return hr_address_parse(&root->address, standard_input ? "standard input" : location, err);
 }
 
 static hr_status source_create(void **out, hr_context *context, const hr_options *options,
