@@ -218,6 +218,7 @@ def test_a_kill_at_any_step_leaves_old_or_new(cli, tmp_path, source, killer, nam
     for step in itertools.count(1):
         rows(OLD).write_parquet(out := tmp_path / str(step) / name)
         environment = {"LD_PRELOAD": str(killer), "KILL_AT_STEP": str(step)}
+        environment["MONGOC_DISABLE_SHM"] = "1"  # or each kill leaves a file in /dev/shm
         arguments = ["copy", source, out, "--mode", mode, "--splits", 2]
         result = cli(*arguments, env=environment, cwd=out if in_place else None)
         if result.returncode == 0:

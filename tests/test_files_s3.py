@@ -120,7 +120,7 @@ def test_a_file_of_many_upload_parts(s3, name):
     assert contents(s3) == [name]
 
 
-@pytest.mark.parametrize("first", ["pass", "import pyarrow.fs; pyarrow.fs.S3FileSystem()"])
+@pytest.mark.parametrize("first", ["pass", "import pyarrow.fs; pyarrow.fs.ensure_s3_initialized()"])
 def test_python_exits_cleanly_whoever_started_s3(s3, first):
     put(s3, "in.jsonl", "{}\n{}\n")
     code = f"{first}; import headrace as hr; print(hr.read_json('{s3.url}/in.jsonl').count())"
