@@ -118,12 +118,13 @@ hr_status hr_lead_execute(hr_lead *lead, hr_error *err)
         HR_TRY(add_up(lead, err));
         if (lead->run->goal == HR_GOAL_COUNT)
             return HR_OK;
-        bool again = false;
+        bool again = false, lossy = false;
         for (hr_result *result = lead->results; result < lead->results + lead->n_tasks; result++) {
             result->done = !must_redo(&result->receipt.tally.scanned, &lead->total.scanned);
             again |= !result->done;
+            lossy |= must_redo(&result->receipt.tally.output, &lead->total.output);
         }
-        if (!again && lead->total.output.stale)
+        if (!again && lossy)
             return hr_fail(err, HR_DATA,
                            "a step gave columns whose types cannot be merged without loss; make it "
                            "give one schema");
