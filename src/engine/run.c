@@ -1,5 +1,6 @@
 #include "engine/run.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 /* A block and the columns made from it then fit in a core's cache, or nearly. */
@@ -49,7 +50,10 @@ static hr_status create_outputs(hr_run *run, hr_error *err)
         HR_TRY(add_output(run, &run->spec.sinks[run->n_sinks], err));
     run->has_rejects =
         run->spec.rejects.plugin.ops && run->goal != HR_GOAL_SCHEMA && run->goal != HR_GOAL_COUNT;
-    return run->has_rejects ? add_output(run, &run->spec.rejects, err) : HR_OK;
+    if (run->has_rejects)
+        HR_TRY(add_output(run, &run->spec.rejects, err));
+    hr_name_outputs(run);
+    return HR_OK;
 }
 
 static hr_status create_source(hr_run *run, hr_error *err)
@@ -145,9 +149,16 @@ bool hr_sinks_are(const hr_run *run, unsigned traits)
     return true;
 }
 
+void hr_name_outputs(hr_run *run)
+{
+    unsigned long long id = strtoull(run->id, NULL, 16);
+    for (size_t i = 0; i < run->n_outputs; i++)
+        snprintf(run->outputs[i].id, sizeof run->outputs[i].id, "%016llx", id + i);
+}
+
 hr_write hr_output_write(const hr_run *run, const hr_output *output)
 {
-    return (hr_write){.run = run->id,
+    return (hr_write){.run = output->id,
                       .state = hr_buf_bytes(&output->state),
                       .repeatable = run->source_traits & HR_SOURCE_REPEATABLE};
 }

@@ -27,6 +27,7 @@ typedef struct hr_output {
     void *self;
     unsigned traits;
     bool created, begun;
+    char id[HR_NONCE_SIZE];
     hr_buf state;
 } hr_output;
 
@@ -70,6 +71,8 @@ static inline const hr_options *hr_run_options(const hr_run *run)
 
 /* Whether every sink has all of `traits`. */
 bool hr_sinks_are(const hr_run *run, unsigned traits);
+/* Gives each output an id of its own, made from the run's: two may stage in one folder. */
+void hr_name_outputs(hr_run *run);
 hr_write hr_output_write(const hr_run *run, const hr_output *output);
 
 /* progress.c */

@@ -51,6 +51,7 @@ static hr_status adopt(hr_run *run, const json_t *json, hr_error *err)
         hr_json_integer(json, "block_bytes") <= 0)
         return hr_fail(err, HR_USAGE, "the task belongs to another job");
     memcpy(run->id, id, sizeof run->id);
+    hr_name_outputs(run);
     run->source_traits = (unsigned)hr_json_integer(json, "traits");
     run->scan.block_bytes = (size_t)hr_json_integer(json, "block_bytes");
     for (size_t i = 0; i < run->n_outputs; i++)
