@@ -103,6 +103,28 @@ static hr_at read_binary(hr_lexer *lexer, hr_at at, hr_value *out)
     return close_wrapper(lexer, at);
 }
 
+/* libbson cuts code at a NUL. This puts the whole of it into `bson`, which is {"v": code}. */
+static void restore_code(hr_lexer *lexer, hr_at open, hr_buf *bson, size_t value_at, bool scoped)
+{
+    hr_value code;
+    hr_at at = enter(lexer, open, '{', "$code");
+    if (!at || !read_text(lexer, at, &code))
+        return;
+    size_t size_at = value_at + (scoped ? sizeof(uint32_t) : 0);
+    size_t kept = hr_load_u32(bson->data + size_at) - 1;
+    uint32_t lost = (uint32_t)(code.bytes.size - kept);
+    if (code.bytes.size <= kept || !hr_buf_reserve(bson, lost))
+        return;
+    uint8_t *cut = bson->data + size_at + sizeof(uint32_t) + kept;
+    memmove(cut + lost, cut, (size_t)(bson->data + bson->size - cut));
+    memcpy(cut, code.bytes.data + kept, lost);
+    bson->size += lost;
+    for (size_t offset = value_at; offset <= size_at; offset += sizeof(uint32_t)) {
+        uint32_t size = hr_load_u32(bson->data + offset) + lost;
+        memcpy(bson->data + offset, &size, sizeof size);
+    }
+}
+
 static hr_at read_with_libbson(hr_lexer *lexer, hr_at key, hr_value *out)
 {
     hr_at open = key;
@@ -127,9 +149,11 @@ static hr_at read_with_libbson(hr_lexer *lexer, hr_at key, hr_value *out)
     const size_t type_at = sizeof(int32_t), value_at = type_at + 1 + sizeof "v";
     if (text->failed || text->size <= value_at || text->data[type_at] == HR_BSON_DOCUMENT)
         return NULL;
+    uint8_t type = text->data[type_at];
+    if (type == HR_BSON_CODE || type == HR_BSON_SCOPED_CODE)
+        restore_code(lexer, open, text, value_at, type == HR_BSON_SCOPED_CODE);
     hr_at last = text->data + text->size - 1;
-    return hr_bson_value(text->data[type_at], text->data + value_at, last, out) == last ? end
-                                                                                        : NULL;
+    return hr_bson_value(type, text->data + value_at, last, out) == last ? end : NULL;
 }
 
 static const struct wrapper {
