@@ -72,6 +72,7 @@ class Dataset:
         """Streams the rows to pyarrow, Polars or DuckDB within the memory budget.
 
         Documents are read twice, first for their schema, unless `schema` or `sample_rows` is set.
+        Ctrl-C fails the stream as "cancelled", and KeyboardInterrupt follows the consumer's error.
         """
         stream, _ = self._job.execute(_core.stream)
         return stream

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from . import _arrow, _core, _extended_json
 from ._dataset import Dataset
 from ._job import Job, OnError, Options, Path, Schema, given
 
-Pipeline: TypeAlias = Sequence[Mapping[str, Any]] | str
+Pipeline: TypeAlias = Sequence[Mapping[str, Any]]
 
 
 def read_mongo(
@@ -18,7 +18,7 @@ def read_mongo(
     database: str | None = None,
     collection: str | None = None,
     *,
-    pipeline: Pipeline | None = None,
+    pipeline: Pipeline | str | None = None,
     pipelines: Sequence[Pipeline] | str | None = None,
     schema: Schema | None = None,
     raw: bool | None = None,
@@ -28,7 +28,7 @@ def read_mongo(
     password: str | None = None,
     read_preference: str | None = None,
     snapshot: bool | None = None,
-    split_by: str | None = None,
+    split_by: Literal["auto", "_id", "none"] | None = None,
     override_num_blocks: int | None = None,
     parallelism: int = -1,
     concurrency: int | None = None,
@@ -46,7 +46,7 @@ def read_mongo(
         on_error: For a value that does not fit `schema`: fail, reject its row, or make it null.
         rejects: The file that takes rejected rows, each with its reason.
         snapshot: Reads all splits at one cluster time.
-        split_by: "auto", "_id" (a read can then move to another member) or "none".
+        split_by: How to cut the collection; "_id" lets a read move to another member.
         override_num_blocks: The number of splits; `parallelism` is its older name.
         concurrency: The number of threads.
         aggregate_options: Options of the aggregate command, such as `collation` or `let`.
@@ -121,9 +121,10 @@ def from_arrow(
 
     A stream is read into memory here, so that the data set can run more than once.
     """
-    several = isinstance(tables, list | tuple)
-    parts: Any = tables if several else [tables]
-    loaded = tuple(map(_arrow.table_of, parts))
+    import pyarrow as pa
+
+    parts: Any = tables if isinstance(tables, list | tuple) else [tables]
+    loaded = tuple(map(_arrow.table_of, parts or [pa.table({})]))
     return Dataset(Job(tables=loaded), f"from_arrow({sum(map(len, loaded))} rows)")
 
 

@@ -4,17 +4,26 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+#include "base/system.h"
+
 static const int stop_signals[] = {SIGINT, SIGTERM};
 static hr_job *_Atomic running_job;
+static _Atomic int64_t first_signal_ms;
+
+/* Tools such as `timeout` signal the process and then its group, and mean that as one signal. */
+enum { ECHO_MS = 300 };
 
 static void cancel_running_job(int number)
 {
-    (void)number;
-    for (size_t i = 0; i < HR_COUNT(stop_signals); i++)
-        signal(stop_signals[i], SIG_DFL); /* so that a second one kills */
+    int64_t now = (int64_t)(hr_seconds() * 1000), first = 0;
     hr_job *job = running_job;
-    if (job)
-        hr_job_cancel(job);
+    if (atomic_compare_exchange_strong(&first_signal_ms, &first, now)) {
+        if (job)
+            hr_job_cancel(job);
+    } else if (now - first > ECHO_MS) { /* a second signal kills */
+        signal(number, SIG_DFL);
+        raise(number);
+    }
 }
 
 static hr_status run_until_signalled(const hr_command *command, hr_job *job, hr_error *err)
@@ -22,6 +31,7 @@ static hr_status run_until_signalled(const hr_command *command, hr_job *job, hr_
     struct sigaction cancel = {.sa_handler = cancel_running_job, .sa_flags = SA_RESTART};
     struct sigaction before[HR_COUNT(stop_signals)];
     running_job = job;
+    first_signal_ms = 0;
     for (size_t i = 0; i < HR_COUNT(stop_signals); i++)
         sigaction(stop_signals[i], &cancel, &before[i]);
     hr_status rc = command->run(job, err);

@@ -17,6 +17,8 @@ static void describe_losses(hr_buf *line, const json_t *summary)
 {
     int64_t rejected = hr_json_integer(summary, "rows_rejected");
     int64_t nulled = hr_json_integer(summary, "values_nulled");
+    if (hr_json_integer(summary, "rows_ignored"))
+        hr_buf_text(line, "; the target exists and was left as it is");
     if (rejected)
         hr_buf_printf(line, "; %" PRId64 " row%s rejected", rejected, plural(rejected));
     if (nulled)
@@ -40,6 +42,7 @@ static hr_status report(const hr_job *job, bool copied, hr_error *err)
     json_t *summary;
     HR_TRY(hr_json_load(&summary, hr_text_bytes(hr_job_summary(job)), "the summary", err));
     int64_t rows = hr_json_integer(summary, copied ? "rows_written" : "rows_read");
+    rows -= hr_json_integer(summary, "rows_ignored");
     hr_buf notes = {0};
     describe_losses(&notes, summary);
     if (copied)

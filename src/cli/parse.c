@@ -59,7 +59,8 @@ static bool build_table(flag_table *table, const hr_command *command)
         added = add_flags(table, hr_builtin_sources[i]->options, "source");
     for (size_t i = 0; added && command->has_target && hr_builtin_sinks[i]; i++)
         added = add_flags(table, hr_builtin_sinks[i]->options, "target");
-    if (!added || !(table->for_getopt = calloc(table->count + 2, sizeof *table->for_getopt)))
+    if (!added || !table->flags ||
+        !(table->for_getopt = calloc(table->count + 2, sizeof *table->for_getopt)))
         return false;
     for (size_t i = 0; i < table->count; i++) {
         bool bare = table->flags[i].option->kind == HR_OPTION_FLAG;
