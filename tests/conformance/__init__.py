@@ -1,0 +1,1 @@
+"""What every source and sink must do. A connector joins through an entry in connectors.py."""

@@ -1,0 +1,42 @@
+from contextlib import nullcontext
+
+import pyarrow as pa
+import pytest
+
+from .connectors import SINKS, SOURCES
+
+# Each makes the context in which jobs run.
+RUNNERS = {"threads": nullcontext}
+
+
+@pytest.fixture(params=RUNNERS)
+def runner(request):
+    with RUNNERS[request.param]():
+        yield
+
+
+@pytest.fixture(params=SOURCES)
+def source(request):
+    return SOURCES[request.param]
+
+
+@pytest.fixture(params=SINKS)
+def sink(request):
+    return SINKS[request.param]
+
+
+@pytest.fixture(scope="session")
+def table():
+    """Rows that every system can hold, and hands back in this order."""
+    return pa.Table.from_pylist(
+        [
+            {
+                "_id": f"{n:05}",
+                "size": 2**40 + n,
+                "text": None if n % 7 == 0 else 'é"\n}' * (n % 40),
+                "tags": ["x"] * (n % 3),
+                "inner": {"half": n + 0.5},
+            }
+            for n in range(3000)
+        ]
+    )

@@ -1,0 +1,73 @@
+"""All that the suite knows of each connector."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.fs
+import pyarrow.json
+import pyarrow.parquet as pq
+
+import headrace as hr
+from values import location
+
+
+@dataclass(frozen=True)
+class Source:
+    store: Callable
+    """(request, table) -> location. Stores the rows with the system's own client."""
+    read: Callable
+    """location -> Dataset"""
+
+
+@dataclass(frozen=True)
+class Sink:
+    place: Callable
+    """request -> a location where nothing is yet."""
+    write: Callable
+    """(Dataset, location, mode=...) -> Summary"""
+    load: Callable
+    """location -> rows as dictionaries, read with the system's own client."""
+
+
+def new_path(request, suffix=""):
+    return f"{request.getfixturevalue('tmp_path')}/data{suffix}"
+
+
+def store_in_mongodb(request, table):
+    collection = request.getfixturevalue("collection")
+    collection.database.create_collection(collection.name)
+    if table.num_rows:
+        collection.insert_many(table.to_pylist())
+    return location(request.getfixturevalue("mongo"), collection)
+
+
+def store_as_json(request, table, lines):
+    path = new_path(request, ".json")
+    table.to_pandas().to_json(path, orient="records", lines=lines, indent=0 if lines else 1)
+    return path
+
+
+def store_as_parquet(request, table):
+    path = new_path(request, ".parquet")
+    pq.write_table(table, path, row_group_size=250)
+    return path
+
+
+def load_files(path, read):
+    files = pa.fs.LocalFileSystem().get_file_info(pa.fs.FileSelector(path, allow_not_found=True))
+    parts = [file.path for file in files if file.size and file.base_name[0] not in "._"]
+    return [row for part in sorted(parts) for row in read(part).to_pylist()]
+
+
+SOURCES = {
+    "mongodb": Source(store_in_mongodb, hr.read_mongo),
+    "json_lines": Source(lambda *given: store_as_json(*given, lines=True), hr.read_json),
+    "json_array": Source(lambda *given: store_as_json(*given, lines=False), hr.read_json),
+    "parquet": Source(store_as_parquet, hr.read_parquet),
+}
+
+SINKS = {
+    "parquet": Sink(new_path, hr.Dataset.write_parquet, lambda p: load_files(p, pq.read_table)),
+    "json": Sink(new_path, hr.Dataset.write_json, lambda p: load_files(p, pa.json.read_json)),
+}
