@@ -371,6 +371,8 @@ typedef struct hr_sink_ops {
                         unsigned *traits, hr_error *err);
     void (*destroy)(void *self);
     hr_status (*begin)(void *self, const hr_write *write, hr_buf *state, hr_error *err);
+    /* After `begin`: true if it would drop every row, so that none need be read. */
+    bool (*declines)(void *self, const hr_write *write);
     /* `write` and `task` outlive the writer. Without `open`, the writer is `self`. */
     hr_status (*open)(void *self, const hr_write *write, hr_task *task, void **writer,
                       hr_error *err);

@@ -50,7 +50,7 @@ def test_modes_of_a_folder(tmp_path, source):
         hr.HeadraceError, match="out: it already exists; use mode overwrite or append"
     ):
         rows(NEW).write_parquet(out, mode="error")
-    assert rows(NEW).write_parquet(out, mode="ignore").counters["rows_ignored"] == len(NEW)
+    assert rows(NEW).write_parquet(out, mode="ignore").rows_read == 0
     with pytest.raises(hr.HeadraceError, match="it holds parquet files"):
         rows(NEW).write_json(out, mode="append")
     for _ in range(2):

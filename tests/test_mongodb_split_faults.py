@@ -238,7 +238,8 @@ class TestReplicaSet:
             primary.start()
             primary.step_up()
 
-        assert self.read_through(members, restart, retries=20) == list(range(300))
+        # A member that was once a secondary stores the rows in the order that it applied them.
+        assert sorted(self.read_through(members, restart, retries=20)) == list(range(300))
 
     def test_read_preference(self, members):
         secondary = next(m for m in members.members if not is_primary(m))

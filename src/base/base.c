@@ -17,7 +17,7 @@ static void make_printable(char *message)
         message[at] = '?';
 }
 
-hr_status hr_fail(hr_error *err, hr_status status, const char *format, ...)
+hr_status(hr_fail)(hr_error *err, hr_status status, const char *format, ...)
 {
     char message[sizeof err->message];
     va_list args;

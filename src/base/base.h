@@ -25,10 +25,17 @@
             return hr_try_status;                                                                  \
     } while (0)
 
+#ifdef __clang_analyzer__ /* which cannot see what hr_fail returns */
+#define hr_fail(err, status, ...)                                                                  \
+    ({                                                                                             \
+        hr_fail(err, status, __VA_ARGS__);                                                         \
+        status;                                                                                    \
+    })
+#endif
+
 static inline hr_status hr_no_memory(hr_error *err)
 {
-    hr_fail(err, HR_NOMEM, "out of memory; lower the memory budget or the thread count");
-    return HR_NOMEM;
+    return hr_fail(err, HR_NOMEM, "out of memory; lower the memory budget or the thread count");
 }
 
 /* Puts "place: " before the message and returns its status. */

@@ -152,7 +152,7 @@ void hr_value_at(hr_value *out, const hr_type *type, const struct ArrowArray *ar
         return;
     out->unsized = false;
     out->scale = type->scale;
-    const uint8_t *values = array->n_buffers > 1 ? array->buffers[1] : NULL;
+    const uint8_t *values = array->buffers[array->n_buffers > 1];
     switch (type->kind) {
     case HR_KIND_BOOL:
         out->kind = HR_VALUE_BOOL;

@@ -216,6 +216,17 @@ static hr_status begin_outputs(hr_run *run, hr_error *err)
     return HR_OK;
 }
 
+static bool all_decline(const hr_run *run)
+{
+    for (size_t i = 0; i < run->n_sinks; i++) {
+        const hr_output *output = &run->outputs[i];
+        hr_write write = hr_output_write(run, output);
+        if (!output->ops->declines || !output->ops->declines(output->self, &write))
+            return false;
+    }
+    return run->n_sinks > 0;
+}
+
 hr_status hr_lead_plan(hr_lead *lead, bool pin, hr_error *err)
 {
     hr_run *run = lead->run;
@@ -224,6 +235,10 @@ hr_status hr_lead_plan(hr_lead *lead, bool pin, hr_error *err)
     HR_TRY(run->source_ops->plan(run->source, &run->scan, &run->plan, &run->source_traits, err));
     /* A target that is refused should not cost a first pass. */
     HR_TRY(begin_outputs(run, err));
+    if (all_decline(run)) {
+        hr_plan_clear(&run->plan);
+        run->source_traits = 0;
+    }
     bool first = run->goal != HR_GOAL_COUNT && (pin || needs_schema_first(run));
     if (first && !run->spec.schema)
         HR_TRY(survey(lead, err));

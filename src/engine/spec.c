@@ -79,7 +79,7 @@ static hr_status read_part(hr_part *part, const json_t *json, const hr_plugins *
 
 static bool is_selected(const hr_spec *spec, const char *name)
 {
-    for (size_t i = 0; i < spec->n_columns; i++)
+    for (size_t i = 0; spec->columns && spec->columns[i]; i++)
         if (strcmp(spec->columns[i], name) == 0)
             return true;
     return !spec->columns;
@@ -264,7 +264,7 @@ hr_status hr_spec_read(hr_spec *spec, const json_t *job, const hr_catalog *catal
     if (spec->columns && hr_json_flag(spec->options, "raw"))
         return hr_fail(err, HR_USAGE,
                        "\"raw\" keeps documents whole, so it takes no schema and no columns");
-    return spec->schema ? cut_schema(spec, err) : HR_OK;
+    return spec->schema && spec->columns ? cut_schema(spec, err) : HR_OK;
 }
 
 static void free_parts(hr_part *parts, size_t count)

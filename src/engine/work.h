@@ -11,7 +11,7 @@ typedef struct hr_work hr_work;
 hr_status hr_work_open(hr_work **out, hr_run *run, const hr_order *order, hr_error *err);
 /* A batch with rows, or NULL after the last. */
 hr_status hr_work_next(hr_work *work, hr_batch **out, hr_error *err);
-hr_status hr_work_finish(hr_work *work, hr_buf *receipt, hr_error *err);
+hr_status hr_work_finish(hr_work *work, hr_buf *out, hr_error *err);
 void hr_work_close(hr_work *work);
 
 /* Does a whole task, from the top again if its read breaks off and nothing shows yet. Keeps the

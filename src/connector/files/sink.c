@@ -190,6 +190,14 @@ static hr_status sink_begin(void *state, const hr_write *write, hr_buf *out, hr_
     return at_target(self, rc, err);
 }
 
+static bool sink_declines(void *state, const hr_write *write)
+{
+    hr_stage stage;
+    hr_error ignored;
+    return write->state.size && load_stage(&stage, state, write, &ignored) == HR_OK &&
+           stage.ignored;
+}
+
 static void sink_close(void *state)
 {
     writer *w = state;
@@ -295,6 +303,7 @@ const hr_sink_ops hr_files_sink = {
     .create = sink_create,
     .destroy = sink_destroy,
     .begin = sink_begin,
+    .declines = sink_declines,
     .open = sink_open,
     .write = sink_write,
     .finish = sink_finish,
