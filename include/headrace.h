@@ -265,6 +265,7 @@ typedef struct hr_scan {
     int64_t splits;          /* the number of splits that the user asked for; -1 for no wish */
     int64_t parallelism;     /* how many splits can be read at once */
     size_t block_bytes;      /* the size to aim for in a block */
+    bool slow_consumer;      /* what follows costs far more than reading, so splits pay anyway */
     bool types_only;         /* a source that knows its types may give them as empty batches */
 } hr_scan;
 

@@ -9,7 +9,7 @@ from bson import Int64, ObjectId
 
 import headrace as hr
 from mongo_support import MIXED_IDS, fail_command, fill, numbers, open_cursors, read
-from servers import Fault, ReplicaSet
+from servers import Fault, Mongod, ReplicaSet
 
 pytestmark = pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
 
@@ -193,6 +193,33 @@ def test_snapshot_that_will_expire_is_reported_early(mongo, collection):
     finally:
         mongo.client.admin.command("setParameter", minSnapshotHistoryWindowInSeconds=window)
     assert time.monotonic() - started < 20
+
+
+@pytest.fixture(scope="module")
+def server():
+    with Mongod() as started:
+        yield started
+
+
+class TestStandalone:
+    def test_one_plain_cursor_goes_on_by_record_id(self, server, cli):
+        collection = server.client.test.plain
+        expected = fill(collection, MIXED_IDS[::-1])
+        with fail_command(server, ["getMore"], {"times": 2}, closeConnection=True):
+            options = ["--aggregate-options", '{"batchSize": 4}', "--schema", "n: int64"]
+            done = streamed(cli, server.uri, collection, *options)
+        assert [json.loads(line)["n"] for line in done.stdout.splitlines()] == expected
+
+    def test_last_document_moved_to_the_end(self, server):
+        collection = server.client.test.moved
+        fill(collection, range(20))
+        held = {"blockConnection": True, "blockTimeMS": 500, "errorCode": 43}
+        with ThreadPoolExecutor() as pool, fail_command(server, ["getMore"], {"times": 1}, **held):
+            reading = pool.submit(numbers, read(server, collection, batchSize=5))
+            while not server.client.admin.command("currentOp", {"op": "getmore"})["inprog"]:
+                assert not reading.done()
+            collection.insert_one(collection.find_one_and_delete({"_id": 4}))
+            assert sorted(reading.result()) == list(range(20))
 
 
 class TestReplicaSet:

@@ -1,4 +1,5 @@
 /* The least that a read through libmongoc can take: a cursor drained, with nothing decoded. */
+#include <malloc.h>
 #include <mongoc/mongoc.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,6 +18,9 @@ int main(int argc, char **argv)
         fprintf(stderr, "usage: %s URI DATABASE COLLECTION BATCH_ROWS EXPECTED_ROWS\n", argv[0]);
         return 2;
     }
+    /* Or glibc returns each reply's memory to the kernel, and page faults double the time. */
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 1 << 30);
     mongoc_init();
     double start = seconds(CLOCK_MONOTONIC);
     double cpu_start = seconds(CLOCK_PROCESS_CPUTIME_ID);

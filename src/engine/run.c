@@ -83,6 +83,7 @@ static void describe_scan(hr_run *run)
     run->scan.n_columns = counts || rejects ? 0 : spec->n_columns;
     run->scan.limit = rejects ? -1 : spec->limit;
     run->scan.splits = hr_option_integer(hr_run_options(run), "splits");
+    run->scan.slow_consumer = spec->n_steps || !hr_sinks_are(run, HR_SINK_STAGED);
     run->scan.parallelism = run->context.threads;
 }
 

@@ -120,6 +120,17 @@ const char *hr_mongo_host(const hr_mongo_client *client)
     return mongoc_server_description_host(client->server)->host_and_port;
 }
 
+bool hr_mongo_is_standalone(const hr_mongo_client *client)
+{
+    return strcmp(mongoc_server_description_type(client->server), "Standalone") == 0 &&
+           !bson_has_field(mongoc_server_description_hello_response(client->server), "setName");
+}
+
+int64_t hr_mongo_round_trip_ms(const hr_mongo_client *client)
+{
+    return mongoc_server_description_round_trip_time(client->server);
+}
+
 bool hr_mongo_is_router(const hr_mongo_client *client)
 {
     const char *type = mongoc_server_description_type(client->server);

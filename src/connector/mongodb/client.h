@@ -44,6 +44,8 @@ hr_status hr_mongo_take(hr_mongo_pool *pool, const char *host, hr_mongo_client *
 void hr_mongo_give_back(hr_mongo_client *client);
 
 const char *hr_mongo_host(const hr_mongo_client *client);
+bool hr_mongo_is_standalone(const hr_mongo_client *client);
+int64_t hr_mongo_round_trip_ms(const hr_mongo_client *client);
 /* Whether the server is a mongos, behind which may be many shards. */
 bool hr_mongo_is_router(const hr_mongo_client *client);
 

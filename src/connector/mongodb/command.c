@@ -34,10 +34,10 @@ static bson_t *with_options(bson_t *command, const hr_mongo_request *request)
 
 static bson_t *find_records(const hr_mongo_request *request)
 {
-    bson_t *command = BCON_NEW("find", BCON_UTF8(request->source->pool.address.collection), "hint",
-                               "{", "$natural", BCON_INT32(1), "}", "$_requestResumeToken",
-                               BCON_BOOL(true), "batchSize", BCON_INT64(request->batch_rows),
-                               "singleBatch", BCON_BOOL(request->single_batch));
+    bson_t *command = BCON_NEW(
+        "find", BCON_UTF8(request->source->pool.address.collection), "hint", "{", "$natural",
+        BCON_INT32(1), "}", "$_requestResumeToken", BCON_BOOL(!request->untracked), "batchSize",
+        BCON_INT64(request->batch_rows), "singleBatch", BCON_BOOL(request->single_batch));
     if (hr_doc_present(request->after)) {
         bson_t token;
         BSON_APPEND_DOCUMENT_BEGIN(command, "$_startAt", &token);
@@ -116,6 +116,19 @@ bson_t *hr_mongo_read_command(const hr_mongo_request *request)
         hr_doc_push(stages, BCON_NEW("$project", BCON_DOCUMENT(&fields)));
     bson_destroy(&fields);
     return aggregate(request, stages, request->batch_rows);
+}
+
+bson_t *hr_mongo_record_command(const hr_mongo_request *request)
+{
+    bson_t equal = BSON_INITIALIZER;
+    hr_doc_put(&equal, "$eq", request->after);
+    bson_t *command =
+        BCON_NEW("find", BCON_UTF8(request->source->pool.address.collection), "filter", "{", "_id",
+                 BCON_DOCUMENT(&equal), "}", "projection", "{", "_id", BCON_INT32(1), "}",
+                 "showRecordId", BCON_BOOL(true), "singleBatch", BCON_BOOL(true));
+    bson_destroy(&equal);
+    hr_doc_put(command, "collectionUUID", request->split->uuid);
+    return command;
 }
 
 bson_t *hr_mongo_twins_command(const hr_mongo_request *request)

@@ -9,6 +9,13 @@
 /* Less than this is read before another cursor has connected. */
 #define SMALLEST_SPLIT_BYTES ((int64_t)(4 * HR_MIB))
 #define MOST_SPLITS 10000
+/* On a standalone server, reporting record ids makes a scan of small documents five times dearer.
+ */
+#define SMALL_DOCUMENT_BYTES 4096
+#define CURSORS_TO_REPAY_TRACKING 8
+/* Small replies stay in both sides' caches, which counts for more than a short round trip. */
+#define NEARBY_REPLY_BYTES ((int64_t)(512 * HR_KIB))
+#define NEARBY_MS 2
 
 typedef struct planner {
     hr_mongo_source *source;
@@ -31,13 +38,22 @@ static int64_t parallelism(const planner *self)
     return HR_MAX(1, HR_MIN(self->scan->parallelism, MOST_SPLITS));
 }
 
-static int64_t count_pieces(const planner *self)
+static bool tracking_is_dear(const planner *self, const hr_mongo_split *split)
+{
+    return split->order == HR_ORDER_RECORD && hr_mongo_is_standalone(self->client) &&
+           split->document_bytes < SMALL_DOCUMENT_BYTES;
+}
+
+static int64_t count_pieces(const planner *self, const hr_mongo_split *split)
 {
     const hr_mongo_catalog *catalog = &self->catalog;
     if (self->source->query.one_split_each)
         return 1;
     int64_t pieces = self->scan->splits;
     if (pieces <= 0) {
+        if (tracking_is_dear(self, split) && !self->scan->slow_consumer &&
+            parallelism(self) < CURSORS_TO_REPAY_TRACKING)
+            return 1;
         if (hr_mongo_scan_limit(self->scan) <
             LARGEST_SPLIT_BYTES / HR_MAX(self->common.document_bytes, 1))
             return 1;
@@ -125,7 +141,7 @@ static hr_status choose_method(planner *self, const bson_t *pipeline, unsigned t
 
 static hr_status find_cuts(planner *self, const hr_mongo_split *split, bson_t *cuts, hr_error *err)
 {
-    int64_t pieces = count_pieces(self);
+    int64_t pieces = count_pieces(self, split);
     if (pieces == 1 || (split->order != HR_ORDER_RECORD && !split->key))
         return HR_OK;
     /* Record ids count insertions, so even steps are even pieces unless many have been deleted. */
@@ -165,6 +181,8 @@ static hr_status plan_pipeline(planner *self, size_t index, hr_error *err)
     int64_t pieces = bson_count_keys(&cuts) + 1;
     int64_t rows = bson_empty(pipeline) && !self->catalog.is_view ? self->catalog.rows : -1;
     split.count = query->one_split_each ? (int64_t)query->n_pipelines : pieces;
+    if (pieces == 1 && tracking_is_dear(self, &split))
+        split.untracked_last = self->records.last;
     bson_iter_t cut;
     bson_iter_init(&cut, &cuts);
     for (int64_t i = 0; i < pieces && rc == HR_OK; i++) {
@@ -197,6 +215,8 @@ static hr_status plan_all(planner *self, hr_error *err)
     self->common = (hr_mongo_split){
         .sharded = hr_mongo_is_router(self->client),
         .uuid = catalog->uuid,
+        .reply_bytes =
+            hr_mongo_round_trip_ms(self->client) < NEARBY_MS ? NEARBY_REPLY_BYTES : INT32_MAX,
         .document_bytes = catalog->rows > 0 ? catalog->bytes / catalog->rows : 0,
     };
     if (self->source->snapshot)

@@ -20,9 +20,11 @@ typedef struct reader {
     bool done;
 } reader;
 
-static int64_t rows_per_block(const hr_scan *scan, int64_t rows, size_t bytes)
+static int64_t rows_per_block(const hr_scan *scan, const hr_mongo_split *split, int64_t rows,
+                              size_t bytes)
 {
-    double fitting = (double)scan->block_bytes * (double)rows / (double)bytes;
+    double fitting = (double)HR_MIN((int64_t)scan->block_bytes, split->reply_bytes) * (double)rows /
+                     (double)bytes;
     return (int64_t)HR_MAX(1, HR_MIN(fitting, INT32_MAX));
 }
 
@@ -40,7 +42,7 @@ hr_status hr_mongo_open(void *self, const hr_scan *scan, hr_bytes split, void **
         .scan = scan,
         .split = parsed,
         .batch_rows = parsed.document_bytes > 0
-                          ? rows_per_block(scan, 1, (size_t)parsed.document_bytes)
+                          ? rows_per_block(scan, &parsed, 1, (size_t)parsed.document_bytes)
                           : BLIND_BATCH_ROWS,
         .done = hr_mongo_scan_limit(scan) == 0,
     };
@@ -89,6 +91,7 @@ static hr_mongo_request next_request(const reader *self)
         .after = self->after,
         .limit = limit,
         .batch_rows = HR_MIN(rows, left),
+        .untracked = self->split.untracked_last != 0,
         .single_batch = left <= rows,
     };
 }
@@ -105,6 +108,30 @@ static hr_status check_id_is_unique(reader *self, const hr_mongo_request *reques
                      self->source->pool.address.place);
     bson_destroy(&reply);
     return rc;
+}
+
+/* Turns the last _id delivered into its record id. A document that was deleted and inserted again
+ * has a new one, past the last at planning, from which rows would be skipped. */
+static hr_status start_tracking(reader *self, hr_error *err)
+{
+    hr_mongo_pool *pool = &self->source->pool;
+    if (!self->client)
+        HR_TRY(hr_mongo_take(pool, self->split.host, &self->client, err));
+    hr_mongo_request request = next_request(self);
+    bson_t reply;
+    hr_status rc = hr_mongo_run_first(self->client, hr_mongo_record_command(&request), &reply, err);
+    int64_t record = hr_doc_integer(&reply, "cursor.firstBatch.0.$recordId", INT64_MAX);
+    bson_destroy(&reply);
+    HR_TRY(rc);
+    if (record > self->split.untracked_last)
+        return hr_fail(err, HR_INTERRUPTED,
+                       "%s: the read broke off at a document that is new or gone, and cannot go on "
+                       "from there; run the job again",
+                       pool->address.place);
+    bson_value_destroy(&self->after);
+    self->after = hr_doc_int64(record);
+    self->split.untracked_last = 0;
+    return HR_OK;
 }
 
 static hr_status fetch(reader *self, const hr_mongo_request *request, bson_t *reply, hr_error *err)
@@ -175,7 +202,9 @@ static hr_status accept_reply(reader *self, bson_t *reply, int64_t asked, hr_blo
         return HR_OK;
 
     bool counts = hr_mongo_scan_counts(self->scan);
-    if (self->split.order == HR_ORDER_RECORD) {
+    if (self->split.untracked_last) {
+        HR_TRY(advance_by_id(self, &batch, err));
+    } else if (self->split.order == HR_ORDER_RECORD) {
         HR_TRY(advance_by_record(self, &batch, asked, err));
         if (!batch.rows)
             return HR_OK;
@@ -191,8 +220,9 @@ static hr_status accept_reply(reader *self, bson_t *reply, int64_t asked, hr_blo
     out->position = self->delivered;
     self->delivered += batch.rows;
     self->done |= self->delivered >= hr_mongo_scan_limit(self->scan);
-    self->batch_rows = HR_MIN(rows_per_block(self->scan, batch.rows, batch.items.size),
-                              self->batch_rows * FASTEST_GROWTH);
+    self->batch_rows =
+        HR_MIN(rows_per_block(self->scan, &self->split, batch.rows, batch.items.size),
+               self->batch_rows * FASTEST_GROWTH);
     if (counts)
         *out = (hr_block){.kind = HR_BLOCK_COUNT, .rows = batch.rows};
     else
@@ -203,6 +233,8 @@ static hr_status accept_reply(reader *self, bson_t *reply, int64_t asked, hr_blo
 static hr_status step(reader *self, hr_block *out, hr_error *err)
 {
     HR_TRY(hr_check_cancel(self->source->pool.context, err));
+    if (self->split.untracked_last && self->delivered && !self->cursor)
+        HR_TRY(start_tracking(self, err));
     hr_mongo_request request = next_request(self);
     bson_t reply = BSON_INITIALIZER;
     hr_status rc = fetch(self, &request, &reply, err);
