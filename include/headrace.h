@@ -343,7 +343,7 @@ enum {
 
 /* What every call of one write shares, in whichever process it runs. */
 typedef struct hr_write {
-    const char *run; /* 16 hex characters, new for each job and kept by a resume */
+    const char *run; /* 16 hex characters, new for each sink of each job and kept by a resume */
     hr_bytes state;  /* what `begin` left */
     bool repeatable; /* a task that is tried again gets the same rows in the same order */
 } hr_write;

@@ -160,9 +160,10 @@ def test_an_object_used_as_a_map_becomes_json(load, memory, keys, is_json):
     assert_holds(table.slice(keys - 3), documents[-3:])
 
 
-def test_documents_used_as_maps_become_one_json_column(load):
+@pytest.mark.parametrize("memory", [None, "4MiB"])
+def test_documents_used_as_maps_become_one_json_column(load, memory):
     documents = numbered({f"user{i}": i} for i in range(10_001))
-    table = load(documents).to_arrow()
+    table = load(documents).with_options(memory=memory).to_arrow()
     assert table.schema == pa.schema({"document": JSON})
     assert [json.loads(text) for text in table["document"].to_pylist()] == documents
 

@@ -4,6 +4,9 @@
 #include "base/utf8.h"
 #include "codec/bson_read.h"
 
+/* Below this, a wide batch costs more for its columns than for its rows. */
+#define FEWEST_ROWS 64
+
 hr_decoder *hr_decoder_new(const hr_decoding *decoding)
 {
     hr_decoder *decoder = calloc(1, sizeof *decoder);
@@ -160,7 +163,7 @@ static hr_status run_pass(hr_decoder *decoder, hr_documents *documents, int64_t 
     hr_bytes data = documents->block->data;
     hr_builder *root = decoder->root;
     for (int64_t rows = 0; rows < most_rows;) {
-        if (decoder->cells > decoder->decoding.most_cells) {
+        if (decoder->cells > decoder->decoding.most_cells && root->length >= FEWEST_ROWS) {
             if (decoder->type)
                 break;
             /* Fields are still coming. Learn the rest of the block's first: they may be a map's. */

@@ -133,6 +133,10 @@ static hr_at read_with_libbson(hr_lexer *lexer, hr_at key, hr_value *out)
     hr_at end = hr_json_transcode(lexer, open, NULL, 1);
     if (!end)
         return NULL;
+    /* restore_code needs the code first. Any other order stays an object, which cuts nothing. */
+    if (hr_starts_with((const char *)key, "\"$scope") &&
+        memmem(open, (size_t)(end - open), "\\u0000", 6))
+        return NULL;
     hr_buf *text = &lexer->payload;
     text->size = 0;
     hr_buf_text(text, "{\"v\":");

@@ -1,6 +1,8 @@
 #include "engine/fetch.h"
 
-#define BLOCKS_AHEAD 2
+/* In full-sized blocks. Enough that a server never waits while decoding faults in a huge page. */
+#define BLOCKS_AHEAD 4
+#define QUEUE_SIZE 32
 
 struct hr_fetcher {
     hr_run *run;
@@ -10,11 +12,16 @@ struct hr_fetcher {
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    hr_block queue[BLOCKS_AHEAD];
-    size_t taken, added;
+    hr_block queue[QUEUE_SIZE];
+    size_t taken, added, bytes;
     bool ended, closing;
     hr_error error;
 };
+
+size_t hr_block_bytes(const hr_block *block)
+{
+    return block->batch ? hr_batch_bytes(block->batch) : block->data.size;
+}
 
 void hr_block_release(hr_block *block)
 {
@@ -43,7 +50,8 @@ static void *fetch_ahead(void *argument)
     hr_fetcher *fetcher = argument;
     pthread_mutex_lock(&fetcher->lock);
     while (!fetcher->ended && !fetcher->closing) {
-        if (fetcher->added - fetcher->taken == BLOCKS_AHEAD) {
+        if (fetcher->added - fetcher->taken == QUEUE_SIZE ||
+            fetcher->bytes >= BLOCKS_AHEAD * fetcher->run->scan.block_bytes) {
             pthread_cond_wait(&fetcher->changed, &fetcher->lock);
             continue;
         }
@@ -53,9 +61,10 @@ static void *fetch_ahead(void *argument)
         hr_status rc = fetch(fetcher, &block, &error);
         pthread_mutex_lock(&fetcher->lock);
         if (rc == HR_OK)
-            fetcher->queue[fetcher->added++ % BLOCKS_AHEAD] = block;
+            fetcher->queue[fetcher->added++ % QUEUE_SIZE] = block;
         else
             fetcher->error = error;
+        fetcher->bytes += hr_block_bytes(&block);
         fetcher->ended = block.kind == HR_BLOCK_END;
         pthread_cond_broadcast(&fetcher->changed);
     }
@@ -99,7 +108,8 @@ hr_status hr_fetcher_next(hr_fetcher *fetcher, hr_block *out, hr_error *err)
             hr_wait_briefly(&fetcher->changed, &fetcher->lock);
         bool got = fetcher->taken < fetcher->added;
         if (got)
-            *out = fetcher->queue[fetcher->taken++ % BLOCKS_AHEAD];
+            *out = fetcher->queue[fetcher->taken++ % QUEUE_SIZE];
+        fetcher->bytes -= hr_block_bytes(out);
         waiting = !got && !fetcher->ended;
         pthread_cond_broadcast(&fetcher->changed);
         pthread_mutex_unlock(&fetcher->lock);
@@ -130,7 +140,7 @@ void hr_fetcher_close(hr_fetcher *fetcher)
         pthread_join(fetcher->thread, NULL);
     }
     while (fetcher->taken < fetcher->added)
-        hr_block_release(&fetcher->queue[fetcher->taken++ % BLOCKS_AHEAD]);
+        hr_block_release(&fetcher->queue[fetcher->taken++ % QUEUE_SIZE]);
     if (fetcher->run->source_ops->close)
         fetcher->run->source_ops->close(fetcher->reader);
     free(fetcher);

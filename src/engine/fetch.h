@@ -16,6 +16,7 @@ void hr_fetcher_locate(hr_fetcher *fetcher, const hr_block *block, size_t offset
 /* Every block that it gave must have been released. */
 void hr_fetcher_close(hr_fetcher *fetcher);
 
+size_t hr_block_bytes(const hr_block *block);
 void hr_block_release(hr_block *block);
 
 #endif

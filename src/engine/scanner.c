@@ -187,12 +187,25 @@ static hr_status refuse_widening(const hr_scanner *scanner, const hr_type *wider
     return HR_DATA;
 }
 
+/* Over a thousand columns that are sparse, or still growing, may turn out to be the keys of maps.
+ * Their rows are not worth holding until that is known. */
+static bool may_be_maps(const hr_scanner *scanner, const hr_type *type)
+{
+    const hr_tracker *tracker = &scanner->tally->scanned;
+    bool sparse = scanner->block.kind != HR_BLOCK_END;
+    return type->facts & HR_FACT_DOCUMENTS && scanner->order->purpose == HR_PURPOSE_ROWS &&
+           type->n_children >
+               HR_MAX(HR_MOST_FIELDS, tracker->type ? tracker->type->n_children : 0) &&
+           (sparse || tracker->has_rows);
+}
+
 /* Brings the batch and the type of the rows before it to one type. */
 static hr_status widen(hr_scanner *scanner, hr_batch **batch, hr_error *err)
 {
     hr_tracker *tracker = &scanner->tally->scanned;
     hr_purpose purpose = scanner->order->purpose;
     const hr_type *type = (*batch)->type;
+    tracker->stale |= may_be_maps(scanner, type);
     bool same = !tracker->type || hr_type_equal(tracker->type, type);
     /* Whether integers are exact as doubles only matters when types meet. */
     bool measures = purpose == HR_PURPOSE_SURVEY || (purpose == HR_PURPOSE_ROWS && !same);
@@ -230,7 +243,7 @@ static hr_status next_block(hr_scanner *scanner, hr_error *err)
             HR_TRY(hr_fetcher_open(&scanner->fetcher, scanner->run, &scanner->scan, split, err));
         }
         HR_TRY(hr_fetcher_next(scanner->fetcher, block, err));
-        int64_t bytes = (int64_t)(block->batch ? hr_batch_bytes(block->batch) : block->data.size);
+        int64_t bytes = (int64_t)hr_block_bytes(block);
         scanner->tally->bytes_read += bytes;
         scanner->run->bytes += bytes;
         scanner->documents = hr_documents_of(block);

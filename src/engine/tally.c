@@ -4,14 +4,16 @@
 
 hr_status hr_track(hr_tracker *tracker, const hr_type *type, bool has_rows, hr_error *err)
 {
-    if (type && type != tracker->type) {
+    if (type && type != tracker->last) {
         hr_type *joined = hr_schema_join(tracker->type, type);
         if (!joined)
             return hr_no_memory(err);
         tracker->stale |= (tracker->has_rows && hr_type_loses(tracker->type, joined)) ||
                           (has_rows && hr_type_loses(type, joined));
         hr_type_free(tracker->type);
+        hr_type_free(tracker->last);
         tracker->type = joined;
+        tracker->last = has_rows || hr_type_equal(type, joined) ? hr_type_hold(type) : NULL;
     }
     tracker->has_rows |= type && has_rows;
     return HR_OK;
@@ -38,6 +40,8 @@ hr_status hr_tally_add(hr_tally *total, const hr_tally *next, hr_error *err)
 void hr_tally_clear(hr_tally *tally)
 {
     hr_type_free(tally->scanned.type);
+    hr_type_free(tally->scanned.last);
     hr_type_free(tally->output.type);
+    hr_type_free(tally->output.last);
     *tally = (hr_tally){0};
 }

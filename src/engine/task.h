@@ -25,6 +25,7 @@ typedef struct hr_order {
 /* The type of all rows so far. */
 typedef struct hr_tracker {
     hr_type *type;
+    hr_type *last; /* what was taken in last, which most batches share */
     bool has_rows;
     bool stale; /* some were already held as a type from which `type` cannot be reached exactly */
 } hr_tracker;
