@@ -8,7 +8,7 @@
 #define SMALLEST_BLOCK 256
 /* A thread holds blocks being fetched and decoded, builders, batches and a writer's buffers. */
 #define BLOCKS_PER_THREAD 16
-#define LARGEST_WRITER (32 * HR_MIB)
+#define LARGEST_WRITER (16 * HR_MIB)
 #define MOST_THREADS 1024
 
 /* The size of a block follows from the budget alone, so that threads do not change the batches. */
