@@ -243,3 +243,30 @@ def test_random_documents_give_one_result(mongo, collection, documents, memory, 
             for table in cut.to_arrow(), pa.table(cut), read_parts(folder / "out"), again:
                 assert table.schema == plain.schema
                 assert_holds(table, documents)
+
+
+@pytest.mark.unsanitized
+def test_the_last_of_a_million_documents_widens_every_part(mongo, collection, tmp_path):
+    thousand = {"$range": [0, 1000]}
+    collection.database.aggregate(
+        [
+            {"$documents": [{"high": thousand, "low": thousand}]},
+            {"$unwind": "$high"},
+            {"$unwind": "$low"},
+            {"$project": {"_id": {"$add": [{"$multiply": ["$high", 1000]}, "$low"]}, "v": "$low"}},
+            {"$limit": 999_999},
+            {"$out": collection.name},
+        ]
+    )
+    collection.insert_one({"_id": 999_999, "v": "text", "late": True})
+    rows = hr.read_mongo(mongo.uri, collection.database.name, collection.name, parallelism=4)
+    assert rows.write_parquet(tmp_path).json_columns == ["v"]
+
+    parts = sorted(tmp_path.glob("*.parquet"))
+    expected = pa.schema({"_id": pa.int32(), "v": JSON, "late": pa.bool_()})
+    assert [pq.read_schema(part) for part in parts] == [expected] * 4
+    query = f"select count(*), count(late), max(v->>'$') from '{tmp_path}/*.parquet'"
+    assert duckdb.sql(query).fetchall() == [(1_000_000, 1, "text")]
+    frame = pl.read_parquet(tmp_path)
+    assert frame.height == 1_000_000
+    assert frame.tail(2).rows() == [(999_998, "998", None), (999_999, '"text"', True)]

@@ -271,7 +271,8 @@ static void a_slow_reader_holds_the_threads_back(void **state)
     OK(hr_reader_next(rows, &batch, &err));
     assert_contains(rows_text(batch), "{\"id\":0,");
     hr_sleep_ms(200);
-    assert_in_range(s.blocks_made, 1, 60);
+    assert_in_range(s.blocks_made * ROWS_PER_BLOCK * strlen("{\"id\":1000,\"v\":2.5}"), 1,
+                    64 * HR_KIB);
     hr_reader_free(rows);
     hr_batch_free(batch);
     finish(&s);
