@@ -205,11 +205,38 @@ HR_API hr_status hr_job_task(hr_job *job, size_t index, hr_buf *task, int64_t *b
 /* The rows of a task of a job with no sink, in the schema of the whole job. */
 HR_API hr_status hr_job_read_task(hr_job *job, hr_bytes task, struct ArrowArrayStream *out,
                                   hr_error *err);
-/* Writes the task's rows to the sinks. It may be tried any number of times. */
-HR_API hr_status hr_job_run_task(hr_job *job, hr_bytes task, hr_buf *receipt, hr_error *err);
-/* For the job that planned: takes one receipt for each task, in their order. */
+/* Does a task, any number of times. `rows` may be NULL; it gets the rows of a task that a runner was
+ * given for hr_job_collect, and is left released for any other. */
+HR_API hr_status hr_job_run_task(hr_job *job, hr_bytes task, hr_buf *receipt,
+                                 struct ArrowArrayStream *rows, hr_error *err);
+
+/* For rows that someone else reads and spreads: begins the sinks of a job with no source. */
+HR_API hr_status hr_job_begin(hr_job *job, hr_buf *write, hr_error *err);
+/* Writes this job's source as task `index` of `write`. Another try may bring other rows. */
+HR_API hr_status hr_job_write(hr_job *job, hr_bytes write, int64_t index, hr_buf *receipt,
+                              hr_error *err);
+/* For the job that planned or began: takes one receipt for each task, in their order. */
 HR_API hr_status hr_job_commit(hr_job *job, const hr_bytes *receipts, size_t n_receipts,
                                hr_error *err);
+
+/* Appends the job's JSON, with the options that its source and sinks took from the environment
+ * filled in. It holds the secrets, so it travels beside tasks and is never stored. */
+HR_API hr_status hr_job_export(hr_job *job, hr_buf *json, hr_error *err);
+
+/* Has a job's tasks done elsewhere, by hr_job_run_task, while the engine leads as it does on threads.
+ * All calls come from the calling thread. Streams, and writes to standard output, still take their
+ * rows on this machine. */
+typedef struct hr_runner_ops {
+    int64_t parallelism; /* how many tasks it can do at once */
+    hr_status (*submit)(void *user, size_t index, hr_bytes task, hr_error *err);
+    /* Waits up to 100 ms for a task to finish; leaves `receipt` empty if none did. */
+    hr_status (*wait)(void *user, size_t *index, hr_buf *receipt, struct ArrowArrayStream *rows,
+                      hr_error *err);
+    /* After a failure: returns once no task is running, as far as it can tell. */
+    void (*cancel)(void *user);
+} hr_runner_ops;
+
+HR_API void hr_job_use_runner(hr_job *job, const hr_runner_ops *ops, void *user);
 
 /* The `headrace` command. Returns its exit status: 0 done, 1 failed, 2 wrong usage. */
 HR_API int hr_main(int argc, char **argv);
@@ -331,6 +358,8 @@ typedef struct hr_source_ops {
      * 7". May run while another thread is in `next`. */
     void (*locate)(void *reader, const hr_block *block, size_t offset, char *place, size_t size);
     void (*close)(void *reader);
+    /* Optional. Appends bytes that change when the input does, so that a resume can refuse. */
+    hr_status (*identify)(void *self, hr_buf *out, hr_error *err);
 } hr_source_ops;
 
 enum {
@@ -339,6 +368,7 @@ enum {
     HR_SINK_DOCUMENTS = 4,  /* it stores documents, so they need not become columns first */
     HR_SINK_ONE_WRITER = 8, /* it is cheapest with one writer that gets all rows in order */
     HR_SINK_ORDERED = 16,   /* it is only right with one writer that gets all rows in order */
+    HR_SINK_LOCAL = 32,     /* it is this process's own, so no other can write or resume it */
 };
 
 /* What every call of one write shares, in whichever process it runs. */

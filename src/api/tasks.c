@@ -39,10 +39,12 @@ hr_status hr_job_adopt(hr_job *job, hr_bytes task, hr_lead *lead, hr_order *orde
     return hr_order_read(order, task, lead->run, err);
 }
 
-hr_status hr_job_run_task(hr_job *job, hr_bytes task, hr_buf *receipt, hr_error *err)
+hr_status hr_job_run_task(hr_job *job, hr_bytes task, hr_buf *receipt,
+                          struct ArrowArrayStream *rows, hr_error *err)
 {
     hr_lead lead;
     hr_order order;
+    (void)rows;
     hr_status rc = hr_job_adopt(job, task, &lead, &order, err);
     if (rc == HR_OK)
         rc = hr_work_do(lead.run, &order, receipt, NULL, err);

@@ -294,7 +294,7 @@ static void tasks_run_in_other_jobs_any_number_of_times(void **state)
         hr_buf task = {0};
         receipts[i / 2].size = 0;
         OK(hr_job_task(lead.job, i / 2, &task, NULL, &err));
-        OK(hr_job_run_task(worker.job, hr_buf_bytes(&task), &receipts[i / 2], &err));
+        OK(hr_job_run_task(worker.job, hr_buf_bytes(&task), &receipts[i / 2], NULL, &err));
         views[i / 2] = hr_buf_bytes(&receipts[i / 2]);
         hr_buf_free(&task);
     }
