@@ -1,11 +1,11 @@
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
 
 from . import _arrow, _core
-from ._job import Job, JobOptions, Options, Path, Summary, T, given
+from ._job import Action, Job, JobOptions, Options, Path, Summary, T, given
 from .errors import UsageError
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ class Dataset:
         job = replace(self._job, steps=(*self._job.steps, step))
         return Dataset(job, f"{self._description}.{description}")
 
-    def _run(self, action: Callable[[str, tuple[object, ...]], tuple[T, str]]) -> T:
+    def _run(self, action: Action[T]) -> T:
         result, self._summary = self._job.execute(action)
         return result
 

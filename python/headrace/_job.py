@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict, TypeVar
 
-from . import _arrow, _core
+from . import _arrow, _core, _plugins
 from .errors import UsageError
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ Schema: TypeAlias = str | _arrow.ArrowSchema | _arrow.PyMongoArrowSchema
 OnError: TypeAlias = Literal["fail", "reject", "null"]
 Options: TypeAlias = Mapping[str, object]
 T = TypeVar("T")
+Action: TypeAlias = Callable[[str, tuple[object, ...], tuple[object, ...]], tuple[T, str]]
 
 
 class JobOptions(TypedDict, total=False):
@@ -68,16 +69,19 @@ class Job:
     tables: tuple[pa.Table, ...] = ()
     steps: tuple[Options, ...] = ()
     options: Options = field(default_factory=dict)
+    plugins: tuple[object, ...] = ()
+    """The user's own source and sinks, which {"type": "python", "plugin": INDEX} names."""
 
     def execute(
         self,
-        action: Callable[[str, tuple[object, ...]], tuple[T, str]],
+        action: Action[T],
         sinks: Sequence[Options] = (),
     ) -> tuple[T, Summary]:
         _arrow.load()
         job = given({"source": self.source, "steps": self.steps, "sinks": sinks, **self.options})
         inputs = tuple(table.__arrow_c_stream__() for table in self.tables)
-        result, summary = action(json.dumps(job, default=_as_plain_data), inputs)
+        with _plugins.bound(self.plugins) as plugins:
+            result, summary = action(json.dumps(job, default=_as_plain_data), inputs, plugins)
         return result, Summary.parse(summary)
 
 

@@ -1,12 +1,15 @@
-/* Each function takes (job as JSON, tuple of stream capsules) and gives (result, summary). */
+/* Each function takes (job as JSON, stream capsules, plug-ins) and gives (result, summary). */
 #include "native.h"
 
 /* Runs without the GIL. */
 typedef hr_status action_fn(hr_job *job, void *out, hr_error *err);
 
-static hr_status open_job(hr_job **out, const char *json, PyObject *inputs, hr_error *err)
+static hr_status open_job(hr_job **out, const char *json, PyObject *inputs, PyObject *plugins,
+                          hr_error *err)
 {
     hr_status rc = hr_job_new(out, json, err);
+    if (rc == HR_OK)
+        rc = hr_py_register(*out, plugins, err);
     for (Py_ssize_t i = 0; rc == HR_OK && i < PyTuple_Size(inputs); i++) {
         struct ArrowArrayStream *input = hr_py_stream(PyTuple_GetItem(inputs, i));
         if (!input)
@@ -22,12 +25,12 @@ static hr_status open_job(hr_job **out, const char *json, PyObject *inputs, hr_e
 static PyObject *perform(PyObject *args, action_fn *action, void *out, void (*after)(hr_job *))
 {
     const char *json;
-    PyObject *inputs;
-    if (!PyArg_ParseTuple(args, "sO!", &json, &PyTuple_Type, &inputs))
+    PyObject *inputs, *plugins;
+    if (!PyArg_ParseTuple(args, "sO!O!", &json, &PyTuple_Type, &inputs, &PyTuple_Type, &plugins))
         return NULL;
     hr_error err;
     hr_job *job = NULL;
-    hr_status rc = open_job(&job, json, inputs, &err);
+    hr_status rc = open_job(&job, json, inputs, plugins, &err);
     if (rc == HR_OK) {
         hr_py_poll_signals(job);
         PyThreadState *thread = PyEval_SaveThread();

@@ -21,6 +21,10 @@ void hr_py_poll_signals(hr_job *job);
 /* For a stream that others pull, from any thread: cancels on Ctrl-C, and never takes the GIL. */
 void hr_py_watch_interrupts(hr_job *job);
 
+/* Makes the tuple from _plugins.bound known to the job. It is borrowed while a call starts a run;
+ * the run then holds what it needs. */
+hr_status hr_py_register(hr_job *job, PyObject *plugins, hr_error *err);
+
 /* The module's functions that run a job. */
 extern PyMethodDef hr_py_job_functions[];
 
