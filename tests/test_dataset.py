@@ -137,7 +137,7 @@ def test_writes_append_by_default(numbers, tmp_path, format):
     assert written.count() == 60
     with pytest.raises(FileExistsError):
         write(target, mode="error")
-    assert write(target, mode="ignore").counters["rows_ignored"] == 30
+    assert write(target, mode="ignore").rows_written == 0
     assert written.count() == 60
     write(target, mode="overwrite")
     assert written.to_arrow().equals(TABLE)

@@ -70,12 +70,12 @@ static hr_status load(const char *modules, long newest, hr_error *err)
 {
     /* Arrow 27.0 is libarrow.so.2700. With none in the folder, the system's own paths are tried. */
     long version = highest_version(arrow_folder, "libarrow.so.");
-    /* These bring libarrow with them. */
-    if (version && !(open_library(arrow_folder, "libparquet.so.", version, "") &&
-                     open_library(arrow_folder, "libarrow_compute.so.", version, "")))
-        return hr_fail(err, HR_IO, "Apache Arrow cannot be loaded (%s); install pyarrow again",
-                       dlerror());
-    void *module = open_library(modules, MODULE_PREFIX, version ? version / 100 : newest, ".so");
+    /* These two bring libarrow with them. */
+    bool ready = !version || (open_library(arrow_folder, "libparquet.so.", version, "") &&
+                              open_library(arrow_folder, "libarrow_compute.so.", version, ""));
+    void *module =
+        ready ? open_library(modules, MODULE_PREFIX, version ? version / 100 : newest, ".so")
+              : NULL;
     if (!module && version && version / 100 != newest)
         return hr_fail(err, HR_IO,
                        "this Headrace has no bridge to Apache Arrow %ld, which is in %s; run `pip "
