@@ -205,8 +205,8 @@ HR_API hr_status hr_job_task(hr_job *job, size_t index, hr_buf *task, int64_t *b
 /* The rows of a task of a job with no sink, in the schema of the whole job. */
 HR_API hr_status hr_job_read_task(hr_job *job, hr_bytes task, struct ArrowArrayStream *out,
                                   hr_error *err);
-/* Does a task, any number of times. `rows` may be NULL; it gets the rows of a task that a runner was
- * given for hr_job_collect, and is left released for any other. */
+/* Does a task, any number of times. `rows` may be NULL; it gets the rows of a task that a runner
+ * was given for hr_job_collect, and is left released for any other. */
 HR_API hr_status hr_job_run_task(hr_job *job, hr_bytes task, hr_buf *receipt,
                                  struct ArrowArrayStream *rows, hr_error *err);
 
@@ -223,9 +223,9 @@ HR_API hr_status hr_job_commit(hr_job *job, const hr_bytes *receipts, size_t n_r
  * filled in. It holds the secrets, so it travels beside tasks and is never stored. */
 HR_API hr_status hr_job_export(hr_job *job, hr_buf *json, hr_error *err);
 
-/* Has a job's tasks done elsewhere, by hr_job_run_task, while the engine leads as it does on threads.
- * All calls come from the calling thread. Streams, and writes to standard output, still take their
- * rows on this machine. */
+/* Has a job's tasks done elsewhere, by hr_job_run_task, while the engine leads as it does on
+ * threads. All calls come from the calling thread. Streams, and writes to standard output, still
+ * take their rows on this machine. */
 typedef struct hr_runner_ops {
     int64_t parallelism; /* how many tasks it can do at once */
     hr_status (*submit)(void *user, size_t index, hr_bytes task, hr_error *err);
@@ -369,6 +369,8 @@ enum {
     HR_SINK_ONE_WRITER = 8, /* it is cheapest with one writer that gets all rows in order */
     HR_SINK_ORDERED = 16,   /* it is only right with one writer that gets all rows in order */
     HR_SINK_LOCAL = 32,     /* it is this process's own, so no other can write or resume it */
+    HR_SINK_DIRECT = 64, /* rows show as they are written and stay, so a failed job is not aborted,
+                            and can be resumed */
 };
 
 /* What every call of one write shares, in whichever process it runs. */

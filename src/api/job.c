@@ -72,36 +72,9 @@ hr_status hr_job_set(hr_job *job, const char *option, const char *value, hr_erro
                    option);
 }
 
-static hr_status drain(hr_batches *batches, struct ArrowArrayStream *stream, hr_error *err)
-{
-    struct ArrowSchema schema = {0};
-    struct ArrowArray array = {0};
-    size_t before = batches->count;
-    hr_status rc = HR_OK;
-    hr_batch *batch = NULL;
-    int code = stream->get_schema(stream, &schema);
-    while (rc == HR_OK && !code && !(code = stream->get_next(stream, &array)) && array.release)
-        if ((rc = hr_batch_import(&batch, &schema, &array, err)) == HR_OK)
-            rc = hr_batches_add(batches, batch, err);
-    if (code) {
-        const char *cause = stream->get_last_error(stream);
-        rc = hr_fail(err, HR_CALLBACK, "the Arrow stream failed: %s",
-                     cause ? cause : "it gave no reason");
-    }
-    hr_type *type = NULL;
-    if (rc == HR_OK && batches->count == before &&
-        (rc = hr_type_import(&type, &schema, err)) == HR_OK &&
-        (rc = hr_batch_of_nulls(&batch, type, 0, err)) == HR_OK)
-        rc = hr_batches_add(batches, batch, err);
-    hr_type_free(type);
-    if (schema.release)
-        schema.release(&schema);
-    return rc;
-}
-
 hr_status hr_job_read_arrow(hr_job *job, struct ArrowArrayStream *stream, hr_error *err)
 {
-    hr_status rc = drain(&job->input, stream, err);
+    hr_status rc = hr_batches_read(&job->input, stream, err);
     stream->release(stream);
     HR_TRY(rc);
     HR_TRY(hr_job_register_source(job, &hr_memory_source, &job->input, err));
@@ -131,6 +104,12 @@ void hr_job_on_progress(hr_job *job, hr_progress_fn *callback, void *user)
 {
     job->control.on_progress = callback;
     job->control.user = user;
+}
+
+void hr_job_use_runner(hr_job *job, const hr_runner_ops *ops, void *user)
+{
+    job->control.runner = ops;
+    job->control.runner_user = user;
 }
 
 void hr_job_cancel(hr_job *job)
@@ -208,11 +187,7 @@ typedef struct widening {
 static hr_status widen_batch(void *user, size_t index, hr_error *err)
 {
     widening *all = user;
-    hr_batch *wide;
-    HR_TRY(hr_conform(&wide, all->batches.items[index], all->type, err));
-    hr_batch_free(all->batches.items[index]);
-    all->batches.items[index] = wide;
-    return HR_OK;
+    return hr_conform_in_place(&all->batches.items[index], all->type, err);
 }
 
 hr_status hr_job_collect(hr_job *job, struct ArrowArrayStream *out, hr_error *err)
@@ -224,6 +199,8 @@ hr_status hr_job_collect(hr_job *job, struct ArrowArrayStream *out, hr_error *er
     for (size_t task = 0; rc == HR_OK && task < lead.n_tasks; task++) {
         hr_batches *rows = &lead.results[task].rows;
         for (size_t i = 0; rc == HR_OK && i < rows->count; i++) {
+            if (!hr_batch_rows(rows->items[i]))
+                continue;
             narrow = narrow || !hr_type_equal(rows->items[i]->type, lead.type);
             rc = hr_batches_add(&all.batches, hr_batch_hold(rows->items[i]), err);
         }

@@ -202,3 +202,12 @@ hr_status hr_conform(hr_batch **out, const hr_batch *batch, const hr_type *type,
 {
     return hr_conform_rows(out, batch, type, NULL, NULL, NULL, err);
 }
+
+hr_status hr_conform_in_place(hr_batch **batch, const hr_type *type, hr_error *err)
+{
+    hr_batch *conformed;
+    HR_TRY(hr_conform(&conformed, *batch, type, err));
+    hr_batch_free(*batch);
+    *batch = conformed;
+    return HR_OK;
+}

@@ -8,6 +8,9 @@
  * Columns that need no change are shared. A value that does not fit exactly is an HR_DATA error. */
 hr_status hr_conform(hr_batch **out, const hr_batch *batch, const hr_type *type, hr_error *err);
 
+/* Replaces *batch, and leaves it as it is on failure. */
+hr_status hr_conform_in_place(hr_batch **batch, const hr_type *type, hr_error *err);
+
 /* Decides about a row that does not fit, whose reason is in `err`: HR_OK leaves it out. */
 typedef hr_status hr_misfit_fn(void *user, int64_t row, hr_error *err);
 

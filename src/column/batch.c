@@ -254,6 +254,33 @@ hr_status hr_batches_add(hr_batches *batches, hr_batch *batch, hr_error *err)
     return HR_OK;
 }
 
+hr_status hr_batches_read(hr_batches *batches, struct ArrowArrayStream *stream, hr_error *err)
+{
+    struct ArrowSchema schema = {0};
+    struct ArrowArray array = {0};
+    size_t before = batches->count;
+    hr_status rc = HR_OK;
+    hr_batch *batch = NULL;
+    int code = stream->get_schema(stream, &schema);
+    while (rc == HR_OK && !code && !(code = stream->get_next(stream, &array)) && array.release)
+        if ((rc = hr_batch_import(&batch, &schema, &array, err)) == HR_OK)
+            rc = hr_batches_add(batches, batch, err);
+    if (code) {
+        const char *cause = stream->get_last_error(stream);
+        rc = hr_fail(err, HR_CALLBACK, "the Arrow stream failed: %s",
+                     cause ? cause : "it gave no reason");
+    }
+    hr_type *type = NULL;
+    if (rc == HR_OK && batches->count == before &&
+        (rc = hr_type_import(&type, &schema, err)) == HR_OK &&
+        (rc = hr_batch_of_nulls(&batch, type, 0, err)) == HR_OK)
+        rc = hr_batches_add(batches, batch, err);
+    hr_type_free(type);
+    if (schema.release)
+        schema.release(&schema);
+    return rc;
+}
+
 void hr_batches_clear(hr_batches *batches)
 {
     for (size_t i = 0; i < batches->count; i++)

@@ -35,6 +35,8 @@ typedef struct hr_batches {
 
 /* Takes over `batch`, also on failure. */
 hr_status hr_batches_add(hr_batches *batches, hr_batch *batch, hr_error *err);
+/* Adds all of a stream, which it does not release; one with no batch adds an empty one. */
+hr_status hr_batches_read(hr_batches *batches, struct ArrowArrayStream *stream, hr_error *err);
 void hr_batches_clear(hr_batches *batches);
 
 /* An array that holds `owner`, with its buffers and children zeroed for the caller to fill. All

@@ -17,12 +17,13 @@ static void clear_results(hr_lead *lead)
     lead->n_tasks = 0;
 }
 
-static bool some_sink_is(const hr_run *run, unsigned traits)
+hr_status hr_lead_expect(hr_lead *lead, size_t n_tasks, hr_error *err)
 {
-    for (size_t i = 0; i < run->n_sinks; i++)
-        if (run->outputs[i].traits & traits)
-            return true;
-    return false;
+    clear_results(lead);
+    if (!(lead->results = calloc(n_tasks + 1, sizeof *lead->results)))
+        return hr_no_memory(err);
+    lead->n_tasks = n_tasks;
+    return HR_OK;
 }
 
 static hr_status start_round(hr_lead *lead, hr_purpose purpose, int64_t limit, bool apart,
@@ -30,19 +31,14 @@ static hr_status start_round(hr_lead *lead, hr_purpose purpose, int64_t limit, b
 {
     const hr_run *run = lead->run;
     bool streams = run->goal == HR_GOAL_BATCHES || run->goal == HR_GOAL_STREAM;
-    bool gathers = some_sink_is(run, HR_SINK_ORDERED) ||
-                   (!apart && (streams || some_sink_is(run, HR_SINK_ONE_WRITER)));
-    clear_results(lead);
+    bool gathers = hr_some_sink_is(run, HR_SINK_ORDERED) ||
+                   (!apart && (streams || hr_some_sink_is(run, HR_SINK_ONE_WRITER)));
     lead->shape.purpose = purpose;
     lead->shape.limit = limit;
     lead->shape.alone =
         purpose == HR_PURPOSE_ROWS ? gathers || hr_is_sequential(run, limit) : limit >= 0;
-    size_t n_tasks = lead->shape.alone ? 1 : run->plan.n_splits;
-    if (!(lead->results = calloc(n_tasks + 1, sizeof *lead->results)))
-        return hr_no_memory(err);
-    lead->n_tasks = n_tasks;
     hr_progress_restart(lead->run);
-    return HR_OK;
+    return hr_lead_expect(lead, lead->shape.alone ? 1 : run->plan.n_splits, err);
 }
 
 hr_order hr_lead_order(const hr_lead *lead, size_t task)
@@ -65,28 +61,6 @@ hr_status hr_lead_accept(hr_lead *lead, size_t task, hr_bytes receipt, hr_error 
         return hr_fail(err, HR_USAGE, "the receipt belongs to another job");
     result->done = true;
     return HR_OK;
-}
-
-static hr_status do_task(void *user, size_t task, hr_error *err)
-{
-    hr_lead *lead = user;
-    hr_result *result = &lead->results[task];
-    if (result->done)
-        return HR_OK;
-    hr_buf sent = {0}, receipt = {0};
-    hr_order order = hr_lead_order(lead, task), received = {0};
-    bool keeps = lead->run->goal == HR_GOAL_COLLECT && order.purpose == HR_PURPOSE_ROWS;
-    hr_status rc = hr_order_write(&sent, &order, lead->run, err);
-    if (rc == HR_OK)
-        rc = hr_order_read(&received, hr_buf_bytes(&sent), NULL, err);
-    if (rc == HR_OK)
-        rc = hr_work_do(lead->run, &received, &receipt, keeps ? &result->rows : NULL, err);
-    if (rc == HR_OK)
-        rc = hr_lead_accept(lead, task, hr_buf_bytes(&receipt), err);
-    hr_order_clear(&received);
-    hr_buf_free(&sent);
-    hr_buf_free(&receipt);
-    return rc;
 }
 
 static hr_status add_up(hr_lead *lead, hr_error *err)
@@ -114,7 +88,7 @@ static bool must_redo(const hr_tracker *task, const hr_tracker *total)
 hr_status hr_lead_execute(hr_lead *lead, hr_error *err)
 {
     for (;;) {
-        HR_TRY(hr_parallel_for(&lead->run->context, lead->n_tasks, do_task, lead, err));
+        HR_TRY(hr_lead_dispatch(lead, err));
         HR_TRY(add_up(lead, err));
         if (lead->run->goal == HR_GOAL_COUNT)
             return HR_OK;
@@ -203,19 +177,6 @@ hr_status hr_lead_settle(hr_lead *lead, const hr_type *scanned, const hr_type *o
     return rc;
 }
 
-static hr_status begin_outputs(hr_run *run, hr_error *err)
-{
-    for (size_t i = 0; i < run->n_outputs; i++) {
-        hr_output *output = &run->outputs[i];
-        hr_write write = hr_output_write(run, output);
-        if (output->ops->begin)
-            HR_TRY(output->ops->begin(output->self, &write, &output->state, err));
-        output->begun = true;
-        HR_TRY(hr_buf_status(&output->state, err));
-    }
-    return HR_OK;
-}
-
 static bool all_decline(const hr_run *run)
 {
     for (size_t i = 0; i < run->n_sinks; i++) {
@@ -234,7 +195,8 @@ hr_status hr_lead_plan(hr_lead *lead, bool pin, hr_error *err)
         return hr_fail(err, HR_USAGE, "the job has no source");
     HR_TRY(run->source_ops->plan(run->source, &run->scan, &run->plan, &run->source_traits, err));
     /* A target that is refused should not cost a first pass. */
-    HR_TRY(begin_outputs(run, err));
+    if (!lead->guest)
+        HR_TRY(hr_begin_outputs(run, err));
     if (all_decline(run)) {
         hr_plan_clear(&run->plan);
         run->source_traits = 0;

@@ -12,6 +12,7 @@ typedef struct hr_result {
 
 typedef struct hr_lead {
     hr_run *run;
+    bool guest;     /* it writes one task of a job that another run began and will commit */
     hr_order shape; /* what all orders of this round share */
     hr_result *results;
     size_t n_tasks;
@@ -24,6 +25,8 @@ typedef struct hr_lead {
 hr_status hr_lead_plan(hr_lead *lead, bool pin, hr_error *err);
 /* The order for one task. It borrows from the lead, and is not cleared. */
 hr_order hr_lead_order(const hr_lead *lead, size_t task);
+/* Forgets all results, and makes room for this many. */
+hr_status hr_lead_expect(hr_lead *lead, size_t n_tasks, hr_error *err);
 /* Takes in the receipt of a task. */
 hr_status hr_lead_accept(hr_lead *lead, size_t task, hr_bytes receipt, hr_error *err);
 /* Has every task done, and again those whose rows cannot be widened to the final type. */
@@ -35,6 +38,9 @@ hr_status hr_lead_settle(hr_lead *lead, const hr_type *scanned, const hr_type *o
 hr_status hr_lead_commit(hr_lead *lead, hr_error *err);
 /* Takes back what was begun and not committed, and frees the run. */
 void hr_lead_clear(hr_lead *lead);
+
+/* dispatch.c */
+hr_status hr_lead_dispatch(hr_lead *lead, hr_error *err);
 
 /* summary.c */
 hr_status hr_lead_summarize(const hr_lead *lead, hr_buf *out, hr_error *err);

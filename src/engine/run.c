@@ -84,7 +84,8 @@ static void describe_scan(hr_run *run)
     run->scan.limit = rejects ? -1 : spec->limit;
     run->scan.splits = hr_option_integer(hr_run_options(run), "splits");
     run->scan.slow_consumer = spec->n_steps || !hr_sinks_are(run, HR_SINK_STAGED);
-    run->scan.parallelism = run->context.threads;
+    run->scan.parallelism =
+        run->control->runner ? HR_MAX(run->control->runner->parallelism, 1) : run->context.threads;
 }
 
 hr_status hr_run_new(hr_run **out, const json_t *job, const hr_catalog *catalog,
@@ -148,6 +149,27 @@ bool hr_sinks_are(const hr_run *run, unsigned traits)
         if ((run->outputs[i].traits & traits) != traits)
             return false;
     return true;
+}
+
+bool hr_some_sink_is(const hr_run *run, unsigned traits)
+{
+    for (size_t i = 0; i < run->n_sinks; i++)
+        if (run->outputs[i].traits & traits)
+            return true;
+    return false;
+}
+
+hr_status hr_begin_outputs(hr_run *run, hr_error *err)
+{
+    for (size_t i = 0; i < run->n_outputs; i++) {
+        hr_output *output = &run->outputs[i];
+        hr_write write = hr_output_write(run, output);
+        if (output->ops->begin)
+            HR_TRY(output->ops->begin(output->self, &write, &output->state, err));
+        output->begun = true;
+        HR_TRY(hr_buf_status(&output->state, err));
+    }
+    return HR_OK;
 }
 
 void hr_name_outputs(hr_run *run)

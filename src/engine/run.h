@@ -11,6 +11,8 @@ typedef struct hr_control {
     atomic_bool cancelled;
     hr_progress_fn *on_progress;
     void *user;
+    const hr_runner_ops *runner; /* NULL for threads */
+    void *runner_user;
 } hr_control;
 
 typedef enum hr_goal {
@@ -73,6 +75,8 @@ static inline const hr_options *hr_run_options(const hr_run *run)
 bool hr_sinks_are(const hr_run *run, unsigned traits);
 /* Gives each output an id of its own, made from the run's: two may stage in one folder. */
 void hr_name_outputs(hr_run *run);
+bool hr_some_sink_is(const hr_run *run, unsigned traits);
+hr_status hr_begin_outputs(hr_run *run, hr_error *err);
 hr_write hr_output_write(const hr_run *run, const hr_output *output);
 
 /* progress.c */

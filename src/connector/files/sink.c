@@ -155,7 +155,7 @@ static hr_status sink_create(void **out, hr_context *context, const hr_options *
         sink_destroy(self);
         return rc;
     }
-    *traits = (self->standard_output ? HR_SINK_ORDERED : HR_SINK_STAGED) |
+    *traits = (self->standard_output ? HR_SINK_ORDERED | HR_SINK_LOCAL : HR_SINK_STAGED) |
               (self->target.format->typed ? HR_SINK_WIDENS : HR_SINK_DOCUMENTS) |
               (self->target.has_suffix ? HR_SINK_ONE_WRITER : 0);
     *out = self;

@@ -1,0 +1,26 @@
+#include "api/job.h"
+
+static int resolve(json_t *part, const hr_part *checked)
+{
+    for (const hr_option *option = checked->plugin.options; option && option->name; option++) {
+        json_t *value = json_object_get(checked->options, option->name);
+        if (option->environment && value && json_object_set(part, option->name, value) != 0)
+            return -1;
+    }
+    return 0;
+}
+
+hr_status hr_job_export(hr_job *job, hr_buf *out, hr_error *err)
+{
+    hr_spec spec = {0};
+    json_t *json = json_deep_copy(job->json);
+    hr_status rc = json ? hr_spec_read(&spec, json, &job->catalog, err) : hr_no_memory(err);
+    int failed = rc == HR_OK ? resolve(json_object_get(json, "source"), &spec.source) : 0;
+    for (size_t i = 0; rc == HR_OK && i < spec.n_sinks; i++)
+        failed |= resolve(json_array_get(json_object_get(json, "sinks"), i), &spec.sinks[i]);
+    if (rc == HR_OK)
+        rc = hr_json_dump(out, failed ? NULL : json, err);
+    hr_spec_clear(&spec);
+    json_decref(json);
+    return rc;
+}

@@ -1,0 +1,106 @@
+/* Has the tasks that are not done yet done: on threads, or by the job's runner. */
+#include "engine/lead.h"
+
+static bool keeps_rows(const hr_lead *lead)
+{
+    return lead->run->goal == HR_GOAL_COLLECT && lead->shape.purpose == HR_PURPOSE_ROWS;
+}
+
+static hr_status write_order(hr_buf *out, const hr_lead *lead, size_t task, hr_error *err)
+{
+    hr_order order = hr_lead_order(lead, task);
+    return hr_order_write(out, &order, lead->run, err);
+}
+
+static hr_status do_task(void *user, size_t task, hr_error *err)
+{
+    hr_lead *lead = user;
+    hr_result *result = &lead->results[task];
+    if (result->done)
+        return HR_OK;
+    hr_buf sent = {0}, receipt = {0};
+    hr_order order = {0};
+    hr_status rc = write_order(&sent, lead, task, err);
+    if (rc == HR_OK)
+        rc = hr_order_read(&order, hr_buf_bytes(&sent), NULL, err);
+    if (rc == HR_OK)
+        rc = hr_work_do(lead->run, &order, &receipt, keeps_rows(lead) ? &result->rows : NULL, err);
+    if (rc == HR_OK)
+        rc = hr_lead_accept(lead, task, hr_buf_bytes(&receipt), err);
+    hr_order_clear(&order);
+    hr_buf_free(&sent);
+    hr_buf_free(&receipt);
+    return rc;
+}
+
+static hr_status submit(hr_lead *lead, size_t task, hr_error *err)
+{
+    const hr_control *control = lead->run->control;
+    hr_buf sent = {0};
+    hr_status rc = hr_check_cancel(&lead->run->context, err);
+    if (rc == HR_OK)
+        rc = write_order(&sent, lead, task, err);
+    if (rc == HR_OK)
+        rc = control->runner->submit(control->runner_user, task, hr_buf_bytes(&sent), err);
+    hr_buf_free(&sent);
+    return rc;
+}
+
+static hr_status take_in(hr_lead *lead, size_t task, hr_bytes receipt,
+                         struct ArrowArrayStream *rows, hr_error *err)
+{
+    if (task >= lead->n_tasks || lead->results[task].done || (keeps_rows(lead) && !rows->release))
+        return hr_fail(err, HR_CALLBACK,
+                       "the runner's answer for task %zu was not asked for, or lacks its rows",
+                       task);
+    hr_result *result = &lead->results[task];
+    hr_batches_clear(&result->rows);
+    if (keeps_rows(lead))
+        HR_TRY(hr_batches_read(&result->rows, rows, err));
+    HR_TRY(hr_lead_accept(lead, task, receipt, err));
+    hr_run *run = lead->run;
+    run->rows += result->receipt.tally.rows_read;
+    run->bytes += result->receipt.tally.bytes_read;
+    run->finished_splits += (int64_t)hr_lead_order(lead, task).splits.n_splits;
+    return HR_OK;
+}
+
+static hr_status wait_briefly(hr_lead *lead, size_t *running, hr_error *err)
+{
+    const hr_control *control = lead->run->control;
+    size_t task = 0;
+    hr_buf receipt = {0};
+    struct ArrowArrayStream rows = {0};
+    hr_status rc = hr_check_cancel(&lead->run->context, err);
+    if (rc == HR_OK)
+        rc = control->runner->wait(control->runner_user, &task, &receipt, &rows, err);
+    if (rc == HR_OK)
+        rc = hr_buf_status(&receipt, err);
+    if (rc == HR_OK && receipt.size) {
+        --*running;
+        rc = take_in(lead, task, hr_buf_bytes(&receipt), &rows, err);
+    }
+    if (rows.release)
+        rows.release(&rows);
+    hr_buf_free(&receipt);
+    return rc;
+}
+
+hr_status hr_lead_dispatch(hr_lead *lead, hr_error *err)
+{
+    hr_run *run = lead->run;
+    const hr_runner_ops *runner = run->control->runner;
+    if (!runner || (lead->shape.purpose == HR_PURPOSE_ROWS && hr_some_sink_is(run, HR_SINK_LOCAL)))
+        return hr_parallel_for(&run->context, lead->n_tasks, do_task, lead, err);
+    hr_status rc = HR_OK;
+    size_t running = 0;
+    for (size_t task = 0; rc == HR_OK && task < lead->n_tasks; task++) {
+        running += !lead->results[task].done;
+        rc = lead->results[task].done ? HR_OK : submit(lead, task, err);
+    }
+    while (rc == HR_OK && running)
+        rc = wait_briefly(lead, &running, err);
+    if (rc != HR_OK && runner->cancel)
+        runner->cancel(run->control->runner_user);
+    return rc;
+}
