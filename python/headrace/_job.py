@@ -37,6 +37,10 @@ class JobOptions(TypedDict, total=False):
     rejects: Path | None
     max_rejects: int | None
     max_retries: int | None
+    resume: bool | None
+    restart: bool | None
+    journal_dir: Path | None
+    max_rows_per_second: int | None
     progress: bool | None
     summary_json: Path | None
 

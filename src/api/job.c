@@ -146,6 +146,8 @@ hr_status hr_job_conclude(hr_job *job, hr_lead *lead, hr_error *err)
 static hr_status run_whole(hr_job *job, hr_lead *lead, hr_goal goal, hr_error *err)
 {
     HR_TRY(hr_job_lead(job, lead, goal, err));
+    if (goal == HR_GOAL_WRITE)
+        HR_TRY(hr_lead_open_journal(lead, err));
     HR_TRY(hr_lead_plan(lead, false, err));
     if (goal == HR_GOAL_SCHEMA)
         return summarize(job, lead, err);
@@ -157,6 +159,10 @@ hr_status hr_job_run(hr_job *job, hr_error *err)
 {
     hr_lead lead;
     hr_status rc = run_whole(job, &lead, HR_GOAL_WRITE, err);
+    if (rc != HR_OK) {
+        err->status = rc;
+        hr_lead_fail(&lead, err);
+    }
     hr_lead_clear(&lead);
     return rc;
 }

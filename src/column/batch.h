@@ -25,6 +25,9 @@ hr_status hr_batch_slice(hr_batch **out, const hr_batch *batch, int64_t first, i
 /* These columns, in this order. One that the batch lacks is all null, with HR_FACT_ABSENT. */
 hr_status hr_batch_select(hr_batch **out, const hr_batch *batch, const char *const *columns,
                           size_t n_columns, hr_error *err);
+/* The same for the same rows in the same buffers, in any process; for other rows, almost surely
+ * not. */
+uint64_t hr_batch_hash(const hr_batch *batch);
 /* About how many bytes the rows take. */
 size_t hr_batch_bytes(const hr_batch *batch);
 

@@ -1,5 +1,6 @@
 #include "engine/lead.h"
 
+#include "base/number.h"
 #include "column/lattice.h"
 #include "engine/pipe.h"
 
@@ -60,7 +61,8 @@ hr_status hr_lead_accept(hr_lead *lead, size_t task, hr_bytes receipt, hr_error 
     if (result->receipt.n_outputs != n_outputs)
         return hr_fail(err, HR_USAGE, "the receipt belongs to another job");
     result->done = true;
-    return HR_OK;
+    return lead->shape.purpose == HR_PURPOSE_ROWS ? hr_lead_record(lead, "receipt", receipt, err)
+                                                  : HR_OK;
 }
 
 static hr_status add_up(hr_lead *lead, hr_error *err)
@@ -188,12 +190,11 @@ static bool all_decline(const hr_run *run)
     return run->n_sinks > 0;
 }
 
-hr_status hr_lead_plan(hr_lead *lead, bool pin, hr_error *err)
+static hr_status begin(hr_lead *lead, hr_error *err)
 {
     hr_run *run = lead->run;
-    if (!run->source_ops)
-        return hr_fail(err, HR_USAGE, "the job has no source");
     HR_TRY(run->source_ops->plan(run->source, &run->scan, &run->plan, &run->source_traits, err));
+    HR_TRY(hr_lead_record_input(lead, err));
     /* A target that is refused should not cost a first pass. */
     if (!lead->guest)
         HR_TRY(hr_begin_outputs(run, err));
@@ -201,20 +202,42 @@ hr_status hr_lead_plan(hr_lead *lead, bool pin, hr_error *err)
         hr_plan_clear(&run->plan);
         run->source_traits = 0;
     }
+    HR_TRY(hr_lead_record_plan(lead, "plan", err));
+    lead->phase = HR_PHASE_BEGUN;
+    return HR_OK;
+}
+
+hr_status hr_lead_plan(hr_lead *lead, bool pin, hr_error *err)
+{
+    hr_run *run = lead->run;
+    if (!run->source_ops)
+        return hr_fail(err, HR_USAGE, "the job has no source");
+    if (lead->phase == HR_PHASE_NEW)
+        HR_TRY(begin(lead, err));
+    if (lead->phase == HR_PHASE_READY)
+        return HR_OK;
     bool first = run->goal != HR_GOAL_COUNT && (pin || needs_schema_first(run));
     if (first && !run->spec.schema)
         HR_TRY(survey(lead, err));
     if (first)
         HR_TRY(hr_lead_settle(lead, run->spec.schema ? run->spec.schema : lead->shape.seed, NULL,
                               err));
-    return run->goal == HR_GOAL_SCHEMA
-               ? HR_OK
-               : start_round(lead, HR_PURPOSE_ROWS, run->spec.limit, pin, err);
+    if (run->goal == HR_GOAL_SCHEMA)
+        return HR_OK;
+    /* One writer is one task, which a resume would have to do whole, and one machine's work. */
+    bool apart = pin || (run->goal == HR_GOAL_WRITE &&
+                         (run->control->runner || hr_option_flag(hr_run_options(run), "resume")));
+    HR_TRY(start_round(lead, HR_PURPOSE_ROWS, run->spec.limit, apart, err));
+    HR_TRY(hr_lead_record_plan(lead, "ready", err));
+    lead->phase = HR_PHASE_READY;
+    return HR_OK;
 }
 
 static hr_status commit_output(hr_lead *lead, size_t index, hr_error *err)
 {
     hr_output *output = &lead->run->outputs[index];
+    if (output->committed)
+        return HR_OK;
     hr_bytes *receipts = calloc(lead->n_tasks + 1, sizeof *receipts);
     hr_type *type = index < lead->run->n_sinks ? hr_type_hold(lead->type)
                                                : hr_type_of_documents(HR_MARKER_JSON);
@@ -224,10 +247,13 @@ static hr_status commit_output(hr_lead *lead, size_t index, hr_error *err)
     hr_write write = hr_output_write(lead->run, output);
     if (rc == HR_OK && output->ops->commit)
         rc = output->ops->commit(output->self, &write, receipts, lead->n_tasks, type, err);
-    output->begun = rc != HR_OK;
     free(receipts);
     hr_type_free(type);
-    return rc;
+    HR_TRY(rc);
+    output->committed = true;
+    char number[HR_NUMBER_SIZE];
+    return hr_lead_record(lead, "committed",
+                          (hr_bytes){(uint8_t *)number, hr_print_uint64(number, index)}, err);
 }
 
 hr_status hr_lead_commit(hr_lead *lead, hr_error *err)
@@ -238,6 +264,7 @@ hr_status hr_lead_commit(hr_lead *lead, hr_error *err)
     HR_TRY(check_columns(lead, err));
     HR_TRY(hr_check_reject_count(run, lead->total.rows_rejected, err));
     HR_TRY(hr_lead_settle(lead, lead->total.scanned.type, lead->total.output.type, err));
+    HR_TRY(hr_lead_record(lead, "commit", (hr_bytes){0}, err));
     /* The rejects come first: rows must not be missing from a target with no record of it. */
     if (run->has_rejects)
         HR_TRY(commit_output(lead, run->n_sinks, err));
@@ -254,7 +281,7 @@ void hr_lead_clear(hr_lead *lead)
     for (size_t i = 0; run && i < run->n_outputs; i++) {
         hr_output *output = &run->outputs[i];
         hr_write write = hr_output_write(run, output);
-        if (output->begun && output->ops->abort)
+        if (output->begun && !output->committed && output->ops->abort)
             output->ops->abort(output->self, &write);
     }
     clear_results(lead);
@@ -262,5 +289,7 @@ void hr_lead_clear(hr_lead *lead)
     hr_type_free(lead->shape.seed);
     hr_type_free(lead->type);
     hr_run_free(run);
+    /* Last of all: from here on, a resume is a new run. */
+    hr_journal_close(lead->journal, true);
     *lead = (hr_lead){0};
 }

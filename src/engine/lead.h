@@ -2,6 +2,7 @@
 #ifndef HR_LEAD_H
 #define HR_LEAD_H
 
+#include "engine/journal.h"
 #include "engine/work.h"
 
 typedef struct hr_result {
@@ -10,12 +11,21 @@ typedef struct hr_result {
     hr_batches rows; /* when they are collected */
 } hr_result;
 
+typedef enum hr_phase {
+    HR_PHASE_NEW,
+    HR_PHASE_BEGUN, /* the splits are planned and the sinks begun */
+    HR_PHASE_READY, /* the tasks are fixed */
+} hr_phase;
+
 typedef struct hr_lead {
     hr_run *run;
     bool guest;     /* it writes one task of a job that another run began and will commit */
     hr_order shape; /* what all orders of this round share */
     hr_result *results;
     size_t n_tasks;
+    hr_phase phase;
+    hr_journal *journal;  /* or NULL */
+    size_t resumed_tasks; /* done by an earlier run */
     hr_tally total;
     hr_type *type; /* the final schema, once it is known */
 } hr_lead;
@@ -41,6 +51,19 @@ void hr_lead_clear(hr_lead *lead);
 
 /* dispatch.c */
 hr_status hr_lead_dispatch(hr_lead *lead, hr_error *err);
+
+/* resume.c */
+/* Before planning a write: starts its journal or, to resume, takes up an earlier run's. */
+hr_status hr_lead_open_journal(hr_lead *lead, hr_error *err);
+/* These do nothing without a journal. */
+hr_status hr_lead_record(hr_lead *lead, const char *kind, hr_bytes payload, hr_error *err);
+hr_status hr_lead_record_input(hr_lead *lead, hr_error *err);
+hr_status hr_lead_record_plan(hr_lead *lead, const char *kind, hr_error *err);
+/* Leaves the journal and the staged work for a later run. */
+void hr_lead_suspend(hr_lead *lead);
+/* After the failure in `err`: suspends the write if it can be finished but not taken back, or was
+ * asked to be resumable, and then says so in the message. */
+hr_status hr_lead_fail(hr_lead *lead, hr_error *err);
 
 /* summary.c */
 hr_status hr_lead_summarize(const hr_lead *lead, hr_buf *out, hr_error *err);

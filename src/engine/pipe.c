@@ -61,6 +61,11 @@ hr_status hr_pipe_next(hr_pipe *pipe, hr_batch **out, hr_error *err)
     for (*out = NULL; !*out && !pipe->done;) {
         HR_TRY(hr_scanner_next(pipe->scanner, out, err));
         pipe->done = !*out;
+        if (*out && hr_pace(pipe->run, hr_batch_rows(*out), err) != HR_OK) {
+            hr_batch_free(*out);
+            *out = NULL;
+            return err->status;
+        }
         HR_TRY(apply_steps(pipe, out, err));
     }
     return HR_OK;

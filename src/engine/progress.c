@@ -51,6 +51,24 @@ bool hr_run_stopped(hr_context *context)
     return run->halted || run->control->cancelled;
 }
 
+hr_status hr_pace(hr_run *run, int64_t rows, hr_error *err)
+{
+    int64_t rate = hr_option_integer(hr_run_options(run), "max_rows_per_second");
+    if (rate <= 0)
+        return HR_OK;
+    double seconds = (double)rows * (double)run->pace_sharers / (double)rate;
+    /* Time that went unused is not saved up, beyond what reading these rows took. */
+    double before = run->paced_until, until;
+    do
+        until = HR_MAX(before + seconds, hr_seconds());
+    while (!atomic_compare_exchange_weak(&run->paced_until, &before, until));
+    for (double left; (left = until - hr_seconds()) > 0;) {
+        HR_TRY(hr_check_cancel(&run->context, err));
+        hr_sleep_ms((int)HR_MIN(left * 1000 + 1, HR_POLL_MS));
+    }
+    return HR_OK;
+}
+
 void hr_progress_restart(hr_run *run)
 {
     run->rows = run->bytes = run->finished_splits = 0;

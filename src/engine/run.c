@@ -9,6 +9,7 @@
 /* A thread holds blocks being fetched and decoded, builders, batches and a writer's buffers. */
 #define BLOCKS_PER_THREAD 16
 #define LARGEST_WRITER (16 * HR_MIB)
+#define PACED_BYTES 16 /* of a block, for each row a second */
 #define MOST_THREADS 1024
 
 /* The size of a block follows from the budget alone, so that threads do not change the batches. */
@@ -25,7 +26,11 @@ static void share_budget(hr_run *run)
     context->threads = (int)HR_MIN(HR_MIN(wanted, affordable), MOST_THREADS);
     context->writer_bytes =
         HR_MAX(HR_MIN(context->memory / 4 / (size_t)context->threads, LARGEST_WRITER), block);
-    run->scan.block_bytes = block;
+    /* Small blocks, or a rate would be kept only on average, in bursts. */
+    int64_t rate = hr_option_integer(options, "max_rows_per_second");
+    run->scan.block_bytes = rate > 0 && (size_t)rate < block / PACED_BYTES
+                                ? HR_MAX((size_t)rate * PACED_BYTES, SMALLEST_BLOCK)
+                                : block;
 }
 
 static hr_status add_output(hr_run *run, const hr_part *part, hr_error *err)
@@ -94,10 +99,13 @@ hr_status hr_run_new(hr_run **out, const json_t *job, const hr_catalog *catalog,
     hr_run *run = *out = calloc(1, sizeof *run);
     if (!run)
         return hr_no_memory(err);
+    run->job = job;
+    run->catalog = catalog;
+    run->pace_sharers = 1;
     run->goal = goal;
     run->control = control;
     run->caller = pthread_self();
-    run->started = hr_seconds();
+    run->paced_until = run->started = hr_seconds();
     hr_nonce(run->id);
     hr_status rc = hr_spec_read(&run->spec, job, catalog, err);
     if (rc == HR_OK) {

@@ -28,13 +28,15 @@ typedef struct hr_output {
     const hr_sink_ops *ops;
     void *self;
     unsigned traits;
-    bool created, begun;
+    bool created, begun, committed;
     char id[HR_NONCE_SIZE];
     hr_buf state;
 } hr_output;
 
 typedef struct hr_run {
     hr_context context;
+    const json_t *job;
+    const hr_catalog *catalog;
     hr_spec spec;
     hr_goal goal;
     hr_control *control;
@@ -58,6 +60,8 @@ typedef struct hr_run {
     _Atomic(pthread_t) caller;
     double next_report;
     bool shows_bar, bar_drawn;
+    _Atomic double paced_until; /* when max_rows_per_second allows the rows read so far */
+    int64_t pace_sharers;       /* how many processes share that rate */
     atomic_int_fast64_t rows, bytes, finished_splits;
 } hr_run;
 
@@ -80,6 +84,8 @@ hr_status hr_begin_outputs(hr_run *run, hr_error *err);
 hr_write hr_output_write(const hr_run *run, const hr_output *output);
 
 /* progress.c */
+/* Waits until max_rows_per_second allows `rows` more. */
+hr_status hr_pace(hr_run *run, int64_t rows, hr_error *err);
 /* The context's `stopped`. On the caller's thread it also reports progress, when that is due. */
 bool hr_run_stopped(hr_context *context);
 void hr_progress_restart(hr_run *run);

@@ -21,6 +21,12 @@ const hr_option hr_job_options[] = {
     {.name = "max_rejects", .kind = HR_OPTION_INTEGER, .help = "fail past this many rejected rows"},
     {.name = "max_retries", .kind = HR_OPTION_INTEGER, .fallback = "10",
      .help = "how many failures in a row to wait out"},
+    {.name = "resume", .kind = HR_OPTION_FLAG,
+     .help = "finish an earlier run of this write, if one broke off; keep the work if this one does"},
+    {.name = "restart", .kind = HR_OPTION_FLAG, .help = "give up any such run, and begin anew"},
+    {.name = "journal_dir", .environment = "HEADRACE_JOURNAL_DIR",
+     .help = "where a write notes its progress; by default ~/.local/state/headrace"},
+    {.name = "max_rows_per_second", .kind = HR_OPTION_INTEGER, .help = "read no faster than this"},
     {.name = "memory", .kind = HR_OPTION_SIZE,
      .help = "the memory budget; by default a quarter of the machine's"},
     {.name = "threads", .kind = HR_OPTION_INTEGER, .help = "by default one for each processor"},
@@ -239,7 +245,8 @@ static hr_status read_options(hr_spec *spec, const json_t *job, hr_error *err)
     if (rc == HR_OK)
         rc = hr_options_check(&spec->options, hr_job_options, own, "the job", err);
     json_decref(own);
-    static const char *const positive[] = {"threads", "splits", "memory", "sample_rows"};
+    static const char *const positive[] = {"threads", "splits", "memory", "sample_rows",
+                                           "max_rows_per_second"};
     for (size_t i = 0; rc == HR_OK && i < HR_COUNT(positive); i++)
         if (hr_option_integer(hr_options_of(spec->options), positive[i]) == 0)
             rc = hr_fail(err, HR_USAGE, "the option \"%s\" must be 1 or more", positive[i]);

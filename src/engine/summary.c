@@ -34,6 +34,8 @@ static json_t *summary_of(const hr_lead *lead)
                        (json_int_t)total->values_nulled, "bytes_read",
                        (json_int_t)total->bytes_read, "splits", (json_int_t)run->plan.n_splits,
                        "seconds", hr_seconds() - run->started, "json_columns", names)};
+    if (sum.counters && lead->resumed_tasks)
+        hr_task_count(&sum, "tasks_resumed", (int64_t)lead->resumed_tasks);
     for (size_t i = 0; sum.counters && i < lead->n_tasks; i++) {
         const char *name;
         json_t *amount;

@@ -21,6 +21,7 @@ static json_t *appended(json_t *array, json_t *item)
 
 hr_status hr_order_write(hr_buf *out, const hr_order *order, const hr_run *run, hr_error *err)
 {
+    int64_t sharers = order->alone ? 1 : HR_MIN(run->scan.parallelism, (int64_t)run->plan.n_splits);
     json_t *splits = json_array(), *states = json_array();
     for (size_t i = 0; i < order->splits.n_splits; i++) {
         const hr_split *split = &order->splits.splits[i];
@@ -33,12 +34,13 @@ hr_status hr_order_write(hr_buf *out, const hr_order *order, const hr_run *run, 
         states = appended(states, hr_json_from_bytes(hr_buf_bytes(&run->outputs[i].state)));
     return hr_json_dump_new(
         out,
-        json_pack("{s:s, s:s, s:i, s:i, s:I, s:o, s:I, s:o, s:I, s:i, s:I, s:o, s:b, s:b}",
-                  "headrace", HR_VERSION, "run", run->id, "goal", (int)run->goal, "traits",
-                  (int)run->source_traits, "block_bytes", (json_int_t)run->scan.block_bytes,
-                  "states", states, "index", (json_int_t)order->index, "splits", splits,
-                  "first_split", (json_int_t)order->first_split, "purpose", (int)order->purpose,
-                  "limit", (json_int_t)order->limit, "seed", type_or_null(order->seed), "pinned",
+        json_pack("{s:I, s:s, s:s, s:i, s:i, s:I, s:o, s:I, s:o, s:I, s:i, s:I, s:o, s:b, s:b}",
+                  "sharers", (json_int_t)sharers, "headrace", HR_VERSION, "run", run->id, "goal",
+                  (int)run->goal, "traits", (int)run->source_traits, "block_bytes",
+                  (json_int_t)run->scan.block_bytes, "states", states, "index",
+                  (json_int_t)order->index, "splits", splits, "first_split",
+                  (json_int_t)order->first_split, "purpose", (int)order->purpose, "limit",
+                  (json_int_t)order->limit, "seed", type_or_null(order->seed), "pinned",
                   order->pinned, "alone", order->alone),
         err);
 }
@@ -52,6 +54,7 @@ static hr_status adopt(hr_run *run, const json_t *json, hr_error *err)
         return hr_fail(err, HR_USAGE, "the task belongs to another job");
     memcpy(run->id, id, sizeof run->id);
     hr_name_outputs(run);
+    run->pace_sharers = HR_MAX(hr_json_integer(json, "sharers"), 1);
     run->source_traits = (unsigned)hr_json_integer(json, "traits");
     run->scan.block_bytes = (size_t)hr_json_integer(json, "block_bytes");
     for (size_t i = 0; i < run->n_outputs; i++)

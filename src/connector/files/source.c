@@ -29,6 +29,7 @@ typedef struct source {
     hr_root *roots;
     size_t n_roots;
     pthread_mutex_t lock; /* of opening the stores */
+    hr_buf identity;      /* of the files that were found last */
     hr_store *stores;     /* one for each root; those of one origin share the first */
 } source;
 
@@ -54,6 +55,7 @@ static void source_destroy(void *state)
         hr_address_free(&self->roots[i].address);
     }
     pthread_mutex_destroy(&self->lock);
+    hr_buf_free(&self->identity);
     free(self->stores);
     free(self->roots);
     free(self);
@@ -132,23 +134,43 @@ static unsigned traits_of(const hr_found *found)
     return traits;
 }
 
+static hr_status find_all(source *self, hr_found *found, hr_error *err)
+{
+    const hr_format_ops *format = hr_format_named(hr_option_text(self->options, "format"));
+    for (hr_root *root = self->roots; root < self->roots + self->n_roots; root++) {
+        HR_TRY(connect_root(self, root, err));
+        if (hr_find_files(found, root, format, self->context, err) != HR_OK)
+            return hr_error_at(err, "%s", root->address.name);
+    }
+    self->identity.size = 0;
+    for (size_t i = 0; i < found->count; i++) {
+        const hr_file *file = &found->files[i].whole.file;
+        hr_buf_printf(&self->identity, "%s %lld %lld\n", file->path, (long long)file->size,
+                      (long long)file->mtime);
+    }
+    return hr_buf_status(&self->identity, err);
+}
+
 static hr_status source_plan(void *state, const hr_scan *scan, hr_plan *plan, unsigned *traits,
                              hr_error *err)
 {
-    source *self = state;
-    const hr_format_ops *format = hr_format_named(hr_option_text(self->options, "format"));
     hr_found found = {0};
-    hr_status rc = HR_OK;
-    for (hr_root *root = self->roots; rc == HR_OK && root < self->roots + self->n_roots; root++) {
-        rc = connect_root(self, root, err);
-        if (rc == HR_OK && (rc = hr_find_files(&found, root, format, self->context, err)) != HR_OK)
-            hr_error_at(err, "%s", root->address.name);
-    }
+    hr_status rc = find_all(state, &found, err);
     if (rc == HR_OK) {
         *traits = traits_of(&found);
         rc = hr_plan_files(&found, scan, plan, err);
     }
     hr_found_free(&found);
+    return rc;
+}
+
+static hr_status source_identify(void *state, hr_buf *out, hr_error *err)
+{
+    source *self = state;
+    hr_found found = {0};
+    hr_status rc = self->identity.size ? HR_OK : find_all(self, &found, err);
+    hr_found_free(&found);
+    hr_buf_append(out, self->identity.data, self->identity.size);
     return rc;
 }
 
@@ -284,4 +306,5 @@ const hr_source_ops hr_files_source = {
     .next = source_next,
     .locate = source_locate,
     .close = source_close,
+    .identify = source_identify,
 };

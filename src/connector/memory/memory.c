@@ -105,6 +105,14 @@ static void locate_memory(void *state, const hr_block *block, size_t offset, cha
     snprintf(place, size, "row %lld", (long long)block->position + (long long)offset + 1);
 }
 
+static hr_status identify_memory(void *self, hr_buf *out, hr_error *err)
+{
+    const hr_batches *batches = self;
+    for (size_t i = 0; i < batches->count; i++)
+        hr_buf_append(out, &(uint64_t){hr_batch_hash(batches->items[i])}, sizeof(uint64_t));
+    return hr_buf_status(out, err);
+}
+
 const hr_source_ops hr_memory_source = {
     .version = HR_PLUGIN_VERSION,
     .name = "arrow",
@@ -113,4 +121,5 @@ const hr_source_ops hr_memory_source = {
     .next = next_memory,
     .locate = locate_memory,
     .close = free,
+    .identify = identify_memory,
 };

@@ -1,0 +1,94 @@
+#include "engine/identity.h"
+
+#include <unistd.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/text.h"
+#include "plugin/location.h"
+
+static const char *const tuning[] = {
+    "memory",       "threads",     "splits",      "spill_dir",           "progress",
+    "summary_json", "max_retries", "max_rejects", "max_rows_per_second", "resume",
+    "restart",      "journal_dir", NULL};
+static const char *const naming[] = {"location", "database", "collection", "index", NULL};
+
+static bool is_among(const char *const *names, const char *name)
+{
+    while (*names && strcmp(*names, name) != 0)
+        names++;
+    return *names != NULL;
+}
+
+static hr_status digest(char out[HR_HASH_SIZE], const hr_buf *text, hr_error *err)
+{
+    XXH128_canonical_t hash;
+    XXH128_canonicalFromHash(&hash, XXH3_128bits(text->data, text->size));
+    hr_hex_encode(out, hash.digest, sizeof hash.digest);
+    out[HR_HASH_SIZE - 1] = 0;
+    return hr_buf_status(text, err);
+}
+
+static void add_location(hr_buf *out, const char *location)
+{
+    char *folder = hr_location_scheme(location) || *location == '/' ? strdup("") : getcwd(NULL, 0);
+    char *safe = hr_location_redact(location);
+    out->failed |= !safe;
+    hr_buf_printf(out, "%s/%s", folder ? folder : "", safe ? safe : "");
+    free(folder);
+    free(safe);
+}
+
+static void add_options(hr_buf *out, const hr_option *table, const json_t *options, bool names_only)
+{
+    for (const hr_option *option = table; option && option->name; option++) {
+        const json_t *value = json_object_get(options, option->name);
+        if (!value || option->secret ||
+            (table == hr_job_options && is_among(tuning, option->name)) ||
+            (names_only && !is_among(naming, option->name)))
+            continue;
+        hr_buf_printf(out, "\n%s=", option->name);
+        if (json_is_string(value) && strcmp(option->name, "location") == 0)
+            add_location(out, json_string_value(value));
+        else if (strcmp(option->name, "paths") != 0) /* the input's own identity covers those */
+            out->failed |= hr_json_dump(out, value, &(hr_error){0}) != HR_OK;
+    }
+}
+
+static void add_part(hr_buf *out, const hr_part *part, bool names_only)
+{
+    hr_buf_printf(out, "\n[%s]", part->plugin.name);
+    add_options(out, part->plugin.options, part->options, names_only);
+}
+
+hr_status hr_identify_job(hr_identity *out, const hr_run *run, hr_error *err)
+{
+    const hr_spec *spec = &run->spec;
+    hr_buf text = {0};
+    for (size_t i = 0; i < spec->n_sinks; i++)
+        add_part(&text, &spec->sinks[i], true);
+    digest(out->target, &text, err);
+    for (size_t i = 0; i < spec->n_sinks; i++)
+        add_part(&text, &spec->sinks[i], false);
+    if (run->has_rejects)
+        add_part(&text, &spec->rejects, false);
+    digest(out->sinks, &text, err);
+    add_part(&text, &spec->source, false);
+    add_options(&text, hr_job_options, spec->options, false);
+    const json_t *steps = json_object_get(run->job, "steps");
+    text.failed |= steps && hr_json_dump(&text, steps, err) != HR_OK;
+    hr_status rc = digest(out->job, &text, err);
+    hr_buf_free(&text);
+    return rc;
+}
+
+hr_status hr_identify_input(char out[HR_HASH_SIZE], const hr_run *run, hr_error *err)
+{
+    hr_buf text = {0};
+    hr_status rc =
+        run->source_ops->identify ? run->source_ops->identify(run->source, &text, err) : HR_OK;
+    if (rc == HR_OK)
+        rc = digest(out, &text, err);
+    hr_buf_free(&text);
+    return rc;
+}

@@ -1,0 +1,272 @@
+/* What a write records, and what a later run makes of it. The records, in order:
+ *
+ *   headrace    the format's version
+ *   sinks, job, input   hashes; see identity.h
+ *   plan        an order with all splits, the run's id and the sinks' states
+ *   ready       the same, once the schema is learnt and the tasks are fixed
+ *   receipt     one for each task done; a later one replaces an earlier
+ *   commit      the commit has begun
+ *   committed   the number of an output that has
+ *   failed      the run ended, and said why; `resumed` takes that back */
+#include "engine/lead.h"
+
+#include "base/number.h"
+#include "engine/identity.h"
+
+#define FORMAT_VERSION "1"
+
+static bool is_resuming(const hr_lead *lead)
+{
+    return hr_option_flag(hr_run_options(lead->run), "resume");
+}
+
+/* A job that did not ask to be resumable does not fail for its journal. */
+hr_status hr_lead_record(hr_lead *lead, const char *kind, hr_bytes payload, hr_error *err)
+{
+    if (!lead->journal)
+        return HR_OK;
+    hr_error cause;
+    if (hr_journal_add(lead->journal, kind, payload, &cause) == HR_OK || !is_resuming(lead))
+        return HR_OK;
+    *err = cause;
+    return cause.status;
+}
+
+hr_status hr_lead_record_plan(hr_lead *lead, const char *kind, hr_error *err)
+{
+    if (!lead->journal)
+        return HR_OK;
+    hr_order whole = lead->shape;
+    whole.splits = lead->run->plan;
+    hr_buf text = {0};
+    hr_status rc = hr_order_write(&text, &whole, lead->run, err);
+    if (rc == HR_OK)
+        rc = hr_lead_record(lead, kind, hr_buf_bytes(&text), err);
+    hr_buf_free(&text);
+    return rc;
+}
+
+/* Where the last such record ends; 0 if there is none. */
+static size_t last(const hr_journal *journal, const char *kind, hr_bytes *payload)
+{
+    size_t found = 0;
+    for (size_t at = 0; hr_journal_read(journal, &at, kind, payload);)
+        found = at;
+    return found;
+}
+
+static bool has(const hr_journal *journal, const char *kind)
+{
+    return last(journal, kind, &(hr_bytes){0}) != 0;
+}
+
+static bool says(const hr_journal *journal, const char *kind, const char *text)
+{
+    hr_bytes payload;
+    return last(journal, kind, &payload) && hr_bytes_equal(payload, hr_text_bytes(text));
+}
+
+/* Makes `run` the one that wrote the journal. */
+static hr_status become(hr_run *run, const hr_journal *journal, hr_order *order, hr_error *err)
+{
+    hr_bytes text = {0};
+    if (!last(journal, "ready", &text))
+        last(journal, "plan", &text);
+    HR_TRY(hr_order_read(order, text, run, err));
+    for (size_t i = 0; i < run->n_outputs; i++)
+        run->outputs[i].begun = true;
+    uint64_t index;
+    for (size_t at = 0; hr_journal_read(journal, &at, "committed", &text);)
+        if (hr_parse_uint64(text, &index) && index < run->n_outputs)
+            run->outputs[index].committed = true;
+    return HR_OK;
+}
+
+/* Takes back what the journal's run had staged. */
+static hr_status abandon(const hr_run *current, const hr_journal *journal, hr_error *err)
+{
+    hr_lead earlier = {0};
+    hr_order order = {0};
+    HR_TRY(hr_run_new(&earlier.run, current->job, current->catalog, current->control, HR_GOAL_WRITE,
+                      err));
+    hr_status rc = become(earlier.run, journal, &order, err);
+    hr_order_clear(&order);
+    hr_lead_clear(&earlier);
+    return rc;
+}
+
+static hr_status replay(hr_lead *lead, hr_error *err)
+{
+    hr_run *run = lead->run;
+    char input[HR_HASH_SIZE];
+    /* A commit reads no input, and may have replaced it. */
+    if (!has(lead->journal, "commit")) {
+        HR_TRY(hr_identify_input(input, run, err));
+        if (!says(lead->journal, "input", input))
+            return hr_fail(err, HR_USAGE,
+                           "the input has changed since the run that was to be resumed; restore "
+                           "it, or use restart to begin anew");
+    }
+    HR_TRY(become(run, lead->journal, &lead->shape, err));
+    run->pace_sharers = 1;
+    run->plan = lead->shape.splits;
+    lead->shape.splits = (hr_plan){0};
+    lead->phase = has(lead->journal, "ready") ? HR_PHASE_READY : HR_PHASE_BEGUN;
+    if (lead->phase == HR_PHASE_READY)
+        HR_TRY(hr_lead_expect(lead, lead->shape.alone ? 1 : run->plan.n_splits, err));
+    hr_bytes text;
+    for (size_t at = 0; hr_journal_read(lead->journal, &at, "receipt", &text);) {
+        hr_receipt receipt;
+        HR_TRY(hr_receipt_read(&receipt, text, err));
+        hr_result *result =
+            (uint64_t)receipt.index < lead->n_tasks && receipt.n_outputs == run->n_outputs
+                ? &lead->results[receipt.index]
+                : NULL;
+        hr_receipt_clear(result ? &result->receipt : &receipt);
+        if (!result)
+            return hr_fail(err, HR_DATA, "the journal %s is damaged; use restart to begin anew",
+                           hr_journal_path(lead->journal));
+        lead->resumed_tasks += !result->done;
+        *result = (hr_result){.done = true, .receipt = receipt};
+    }
+    return hr_lead_record(lead, "resumed", (hr_bytes){0}, err);
+}
+
+/* Whether running the job anew would write some rows a second time. */
+static bool left_rows(const hr_run *run, const hr_journal *journal)
+{
+    return (hr_some_sink_is(run, HR_SINK_DIRECT) && has(journal, "ready")) ||
+           (run->n_sinks > 1 && has(journal, "committed"));
+}
+
+/* Decides about one earlier run on this target, and takes over its journal. */
+static hr_status meet(hr_lead *lead, hr_journal *journal, const hr_identity *identity,
+                      bool *other_job, hr_error *err)
+{
+    hr_bytes payload;
+    bool restart = hr_option_flag(hr_run_options(lead->run), "restart");
+    bool readable = says(journal, "headrace", FORMAT_VERSION) && has(journal, "plan");
+    bool same_job = readable && says(journal, "job", identity->job);
+    if (same_job && is_resuming(lead) && !lead->journal) {
+        lead->journal = journal;
+        return HR_OK;
+    }
+    bool same_sinks = readable && says(journal, "sinks", identity->sinks);
+    bool told = last(journal, "failed", &payload) > last(journal, "resumed", &payload);
+    bool remove = restart || (same_job && !is_resuming(lead));
+    hr_status rc = HR_OK;
+    if (same_job && !restart && !is_resuming(lead) && !told && left_rows(lead->run, journal))
+        rc = hr_fail(err, HR_EXISTS,
+                     "an earlier run of this job was killed after it had written rows; use resume "
+                     "to finish it, or restart to write them all again");
+    else if (remove && same_sinks)
+        rc = abandon(lead->run, journal, err);
+    *other_job |= has(journal, "plan") && !same_job;
+    hr_journal_close(journal, remove && rc == HR_OK);
+    return rc;
+}
+
+static char *journal_folder(const hr_run *run)
+{
+    const char *given = hr_option_text(hr_run_options(run), "journal_dir");
+    const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
+    if (given)
+        return strdup(given);
+    return state && *state ? hr_format("%s/headrace", state)
+                           : hr_format("%s/.local/state/headrace", home ? home : "");
+}
+
+static hr_status look_back(hr_lead *lead, const char *folder, const hr_identity *identity,
+                           hr_error *err)
+{
+    hr_buf after = {0};
+    hr_journal *journal;
+    hr_status rc;
+    bool other_job = false;
+    do
+        if ((rc = hr_journal_find(&journal, folder, identity->target, &after, err)) == HR_OK &&
+            journal)
+            rc = meet(lead, journal, identity, &other_job, err);
+    while (rc == HR_OK && journal);
+    hr_buf_free(&after);
+    if (rc == HR_OK && is_resuming(lead) && !lead->journal && other_job)
+        return hr_fail(err, HR_USAGE,
+                       "the job has changed since the run on this target that was to be resumed; "
+                       "give the options that it had, or use restart to begin anew");
+    return rc;
+}
+
+static hr_status start_journal(hr_lead *lead, const char *folder, const hr_identity *identity,
+                               hr_error *err)
+{
+    if (hr_journal_create(&lead->journal, folder, identity->target, lead->run->id, err) != HR_OK)
+        return is_resuming(lead)
+                   ? hr_fail(err, err->status, "%s; choose another journal_dir", err->message)
+                   : HR_OK;
+    HR_TRY(hr_lead_record(lead, "headrace", hr_text_bytes(FORMAT_VERSION), err));
+    HR_TRY(hr_lead_record(lead, "sinks", hr_text_bytes(identity->sinks), err));
+    return hr_lead_record(lead, "job", hr_text_bytes(identity->job), err);
+}
+
+hr_status hr_lead_open_journal(hr_lead *lead, hr_error *err)
+{
+    hr_run *run = lead->run;
+    bool restart = hr_option_flag(hr_run_options(run), "restart");
+    if (is_resuming(lead) && restart)
+        return hr_fail(err, HR_USAGE, "use either resume or restart");
+    if (hr_some_sink_is(run, HR_SINK_LOCAL))
+        return is_resuming(lead) ? hr_fail(err, HR_USAGE,
+                                           "a write to standard output, or to another sink that "
+                                           "ends with its process, cannot be resumed")
+                                 : HR_OK;
+    if (!run->source_ops)
+        return HR_OK;
+    hr_identity identity;
+    HR_TRY(hr_identify_job(&identity, run, err));
+    char *folder = journal_folder(run);
+    hr_status rc = folder ? look_back(lead, folder, &identity, err) : hr_no_memory(err);
+    bool found = lead->journal != NULL;
+    if (rc == HR_OK)
+        rc = found ? replay(lead, err) : start_journal(lead, folder, &identity, err);
+    if (rc != HR_OK && found)
+        hr_lead_suspend(lead);
+    free(folder);
+    return rc;
+}
+
+hr_status hr_lead_record_input(hr_lead *lead, hr_error *err)
+{
+    char input[HR_HASH_SIZE];
+    if (!lead->journal)
+        return HR_OK;
+    HR_TRY(hr_identify_input(input, lead->run, err));
+    return hr_lead_record(lead, "input", hr_text_bytes(input), err);
+}
+
+void hr_lead_suspend(hr_lead *lead)
+{
+    for (size_t i = 0; i < lead->run->n_outputs; i++)
+        lead->run->outputs[i].begun = false;
+    hr_journal_close(lead->journal, false);
+    lead->journal = NULL;
+}
+
+hr_status hr_lead_fail(hr_lead *lead, hr_error *err)
+{
+    if (!lead->journal || lead->phase == HR_PHASE_NEW)
+        return err->status;
+    const hr_run *run = lead->run;
+    size_t committed = 0;
+    for (size_t i = 0; i < run->n_sinks; i++)
+        committed += run->outputs[i].committed;
+    bool shows =
+        committed || (hr_some_sink_is(run, HR_SINK_DIRECT) && lead->phase == HR_PHASE_READY);
+    if (!shows && !is_resuming(lead))
+        return err->status;
+    hr_lead_record(lead, "failed", (hr_bytes){0}, &(hr_error){0});
+    hr_lead_suspend(lead);
+    return hr_fail(err, err->status, "%.900s (%s; resume finishes the job)", err->message,
+                   committed ? "the first targets are written"
+                   : shows   ? "rows already written stay"
+                             : "the work so far is kept");
+}
