@@ -28,6 +28,14 @@ def unique_name():
     return f"t{uuid.uuid4().hex[:12]}"
 
 
+@pytest.fixture(autouse=True)
+def journals(tmp_path_factory, monkeypatch):
+    """The folder of this test's journals, which is made by the first write."""
+    folder = tmp_path_factory.getbasetemp() / "journals" / unique_name()
+    monkeypatch.setenv("HEADRACE_JOURNAL_DIR", str(folder))
+    return folder
+
+
 @pytest.fixture(scope="session")
 def mongo():
     """A one-member replica set that takes test commands, with `.uri` and `.client`."""
