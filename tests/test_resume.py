@@ -56,7 +56,9 @@ def test_only_unfinished_splits_are_redone(command, cli, files, target, journals
     assert list(journals.iterdir()) == []
 
 
-def test_a_late_type_reaches_the_splits_of_the_earlier_run(command, cli, target, journals, tmp_path):
+def test_a_late_type_reaches_the_splits_of_the_earlier_run(
+    command, cli, target, journals, tmp_path
+):
     values = [1, 2.5] * 500 + ["x"]
     source = write_lines(tmp_path / "in.jsonl", [{"v": value} for value in values])
     job = ["copy", source, target, "--splits", 8]
@@ -120,7 +122,7 @@ def test_a_failure_keeps_its_work_only_when_asked(files, target, journals):
     assert list(journals.iterdir()) == []
 
     with pytest.raises(hr.DataError, match="resume finishes the job"):
-        rows.write_parquet(target, resume=True)
+        rows.with_options(resume=True).write_parquet(target)
     assert recorded(journals, "receipt") == 6
 
 
@@ -131,32 +133,7 @@ def test_rows_in_memory_are_known_by_their_values(target):
 
     for last, error in [(1000, hr.DataError), (1000, hr.DataError), (1001, hr.UsageError)]:
         with pytest.raises(error, match="row 100" if last == 1000 else "input has changed"):
-            rows(last).write_parquet(target, resume=True)
-
-
-def test_later_targets_are_completed(files, tmp_path):
-    class Flaky(hr.Datasink):
-        staged = True
-        commits = 0
-
-        def write(self, batches, task):
-            return sum(batch.num_rows for batch in batches)
-
-        def commit(self, receipts, *_):
-            self.commits += 1
-            if self.commits == 1:
-                raise TimeoutError
-            self.rows = sum(receipts)
-
-    first, flaky, third = tmp_path / "first", Flaky(), tmp_path / "third"
-    sinks = [hr.parquet_sink(first), flaky, hr.parquet_sink(third)]
-    with pytest.raises(TimeoutError):
-        hr.read_json(files).write(*sinks)
-    assert first.exists()
-    assert not third.exists()
-
-    hr.read_json(files).write(*sinks, resume=True)
-    assert (rows_of(first), flaky.rows, rows_of(third)) == (ROWS, 1000, ROWS)
+            rows(last).with_options(resume=True).write_parquet(target)
 
 
 def test_a_collection_is_not_planned_again(command, cli, mongo_auth, target, journals, tmp_path):
