@@ -110,6 +110,43 @@ class Dataset:
         sink = {"format": "json", "mode": mode, "compression": compression, "endpoint": endpoint}
         return self._write({"type": "files", "location": path, "plain": plain, **sink}, concurrency)
 
+    def write_mongo(
+        self,
+        uri: str,
+        database: str | None = None,
+        collection: str | None = None,
+        *,
+        mode: SaveMode | Literal["upsert", "update", "delete"] = "append",
+        key: str | Sequence[str] | None = None,
+        omit_nulls: bool | None = None,
+        truncate_times: bool | None = None,
+        create_index: bool | None = None,
+        username: str | None = None,
+        password: str | None = None,
+        concurrency: int | None = None,
+    ) -> Summary:
+        """Writes each row as a document.
+
+        By `key`, which is `_id` unless given, "upsert" replaces or adds a document, "update" sets
+        the row's fields, and "delete" removes. `create_index` indexes a key that has no index.
+        """
+        sink = {
+            "type": "mongodb",
+            "location": uri,
+            "database": database,
+            "collection": collection,
+            "mode": mode,
+            "omit_nulls": omit_nulls,
+            "truncate_times": truncate_times,
+            "create_index": create_index,
+            "username": username,
+            "password": password,
+        }
+        names = [key] if isinstance(key, str) else key
+        rows = self if names is None else self.with_options(key=list(names))
+        self._summary = summary = rows._write(sink, concurrency)
+        return summary
+
     def summary(self) -> Summary | None:
         """What the last finished run of this data set did. For a stream, set `summary_json`."""
         return self._summary

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.fs
 import pyarrow.json
 import pyarrow.parquet as pq
+from pymongo import MongoClient
 
 import headrace as hr
 from values import location
@@ -42,6 +43,17 @@ def store_in_mongodb(request, table):
     return location(request.getfixturevalue("mongo"), collection)
 
 
+def new_collection(request):
+    return location(request.getfixturevalue("mongo"), request.getfixturevalue("collection"))
+
+
+def load_collection(place):
+    server, _, name = place.rpartition("/")
+    database, collection = name.split(".")
+    with MongoClient(server) as client:
+        return list(client[database][collection].find())
+
+
 def store_as_json(request, table, lines):
     path = new_path(request, ".json")
     table.to_pandas().to_json(path, orient="records", lines=lines, indent=0 if lines else 1)
@@ -68,6 +80,7 @@ SOURCES = {
 }
 
 SINKS = {
+    "mongodb": Sink(new_collection, hr.Dataset.write_mongo, load_collection),
     "parquet": Sink(new_path, hr.Dataset.write_parquet, lambda p: load_files(p, pq.read_table)),
     "json": Sink(new_path, hr.Dataset.write_json, lambda p: load_files(p, pa.json.read_json)),
 }

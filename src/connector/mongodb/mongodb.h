@@ -5,5 +5,6 @@
 #include <headrace.h>
 
 extern const hr_source_ops hr_mongodb_source;
+extern const hr_sink_ops hr_mongodb_sink;
 
 #endif
