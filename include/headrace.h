@@ -199,6 +199,8 @@ HR_API void hr_reader_free(hr_reader *reader);
 /* Plans the splits, learns the schema and begins the sinks. Freeing the job without a commit takes
  * back what they staged. */
 HR_API hr_status hr_job_plan(hr_job *job, size_t *n_tasks, hr_error *err);
+/* The schema of the planned job's rows, lent until the next call; NULL if there is no plan. */
+HR_API const hr_type *hr_job_planned_schema(const hr_job *job);
 /* Appends a planned task. `bytes` may be NULL, and gets its estimated size, or -1. */
 HR_API hr_status hr_job_task(hr_job *job, size_t index, hr_buf *task, int64_t *bytes,
                              hr_error *err);
@@ -238,8 +240,16 @@ typedef struct hr_runner_ops {
 
 HR_API void hr_job_use_runner(hr_job *job, const hr_runner_ops *ops, void *user);
 
-/* The `headrace` command. Returns its exit status: 0 done, 1 failed, 2 wrong usage. */
-HR_API int hr_main(int argc, char **argv);
+/* What a program that embeds the command adds to it. */
+typedef struct hr_hooks {
+    /* For --runner ray: calls hr_job_use_runner on the job, whose options are all set. */
+    hr_status (*use_ray)(void *user, hr_job *job, hr_error *err);
+    void *user;
+} hr_hooks;
+
+/* The `headrace` command. Returns its exit status: 0 done, 1 failed, 2 wrong usage. `hooks` may be
+ * NULL. */
+HR_API int hr_main(int argc, char **argv, const hr_hooks *hooks);
 
 /* ---- Plug-ins: the built-in sources, sinks and transforms use these same tables ---- */
 

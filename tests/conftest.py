@@ -11,7 +11,7 @@ import pytest
 from hypothesis import settings
 from pyarrow import fs
 
-from servers import Minio, Mongod, MongoProxy, ReplicaSet
+from servers import Minio, Mongod, MongoProxy, RayCluster, ReplicaSet
 
 ROOT = Path(__file__).parents[1]
 BUILD = ROOT / os.environ.get("HEADRACE_BUILD", "build/release")
@@ -67,6 +67,13 @@ def mongo_auth():
     }
     with Mongod(users=users) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def ray_cluster():
+    """Two nodes of one CPU each, which this process is connected to. Put back what you remove."""
+    with RayCluster() as cluster:
+        yield cluster
 
 
 class Bucket(NamedTuple):

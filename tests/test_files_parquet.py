@@ -180,7 +180,8 @@ def test_another_arrow_major_says_which_to_install(command, tmp_path):
         import ctypes, sys
         library = ctypes.CDLL(sys.argv[1])
         library.hr_use_arrow(sys.argv[2].encode())
-        sys.exit(library.hr_main(3, (ctypes.c_char_p * 4)(b"headrace", b"count", b"a.parquet")))
+        argv = (ctypes.c_char_p * 4)(b"headrace", b"count", b"a.parquet")
+        sys.exit(library.hr_main(3, argv, None))
     """
     arguments = [sys.executable, "-c", code, command.parent / "libheadrace.so", tmp_path]
     result = subprocess.run(arguments, capture_output=True, text=True)

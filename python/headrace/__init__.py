@@ -9,7 +9,8 @@ orders.write_parquet("orders")
 from . import _core
 from ._dataset import Dataset
 from ._job import JobOptions, Summary
-from ._read import from_arrow, read_json, read_mongo, read_parquet
+from ._read import from_arrow, from_ray, read_json, read_mongo, read_parquet
+from ._runner import runner
 from .errors import (
     DataError,
     DeniedError,
@@ -38,7 +39,9 @@ __all__ = [
     "UnavailableError",
     "UsageError",
     "from_arrow",
+    "from_ray",
     "read_json",
     "read_mongo",
     "read_parquet",
+    "runner",
 ]

@@ -65,6 +65,12 @@ def table_of(data: ArrowStream | bytes) -> pa.Table:
     return pa.RecordBatchReader.from_stream(data).read_all()
 
 
+def import_reader(capsule: object) -> pa.RecordBatchReader:
+    import pyarrow as pa
+
+    return pa.RecordBatchReader.from_stream(_Capsule(capsule))
+
+
 def import_table(capsule: object) -> pa.Table:
     return table_of(_Capsule(capsule))
 

@@ -11,6 +11,7 @@ from .errors import UsageError
 if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
+    import ray.data
 
 SaveMode: TypeAlias = Literal["append", "overwrite", "error", "ignore"]
 
@@ -67,6 +68,12 @@ class Dataset:
         if limit is not None and table.num_rows > limit:
             raise UsageError(f"there are more than {limit} rows; use .limit({limit}) to cut them")
         return _arrow.to_pandas(table)
+
+    def to_ray(self, **options: Any) -> ray.data.Dataset:
+        """These rows as a Ray data set. `options` are those of `ray.data.read_datasource`."""
+        from .ray import Datasource
+
+        return Datasource(self).to_dataset(**options)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """Streams the rows to pyarrow, Polars or DuckDB within the memory budget.

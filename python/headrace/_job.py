@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict, TypeVar
 
-from . import _arrow, _core, _plugins
+from . import _arrow, _core, _plugins, _runner
 from .errors import UsageError
 
 if TYPE_CHECKING:
@@ -19,7 +20,8 @@ Schema: TypeAlias = str | _arrow.ArrowSchema | _arrow.PyMongoArrowSchema
 OnError: TypeAlias = Literal["fail", "reject", "null"]
 Options: TypeAlias = Mapping[str, object]
 T = TypeVar("T")
-Action: TypeAlias = Callable[[str, tuple[object, ...], tuple[object, ...]], tuple[T, str]]
+Call: TypeAlias = tuple[str, tuple[object, ...], tuple[object, ...], _runner.Runner | None]
+Action: TypeAlias = Callable[[*Call], tuple[T, str]]
 
 
 class JobOptions(TypedDict, total=False):
@@ -72,21 +74,25 @@ class Job:
     source: Options | None = field(default=None, repr=False)  # it may hold a password
     tables: tuple[pa.Table, ...] = ()
     steps: tuple[Options, ...] = ()
-    options: Options = field(default_factory=dict)
+    options: Options = field(default_factory=dict, repr=False)
     plugins: tuple[object, ...] = ()
     """The user's own source and sinks, which {"type": "python", "plugin": INDEX} names."""
 
-    def execute(
-        self,
-        action: Action[T],
-        sinks: Sequence[Options] = (),
-    ) -> tuple[T, Summary]:
+    def execute(self, action: Action[T], sinks: Sequence[Options] = ()) -> tuple[T, Summary]:
+        with self.call(sinks, _runner.current(self)) as call:
+            result, summary = action(*call)
+        return result, Summary.parse(summary)
+
+    @contextmanager
+    def call(
+        self, sinks: Sequence[Options] = (), runner: _runner.Runner | None = None
+    ) -> Iterator[Call]:
+        """The arguments of one call into the engine."""
         _arrow.load()
         job = given({"source": self.source, "steps": self.steps, "sinks": sinks, **self.options})
         inputs = tuple(table.__arrow_c_stream__() for table in self.tables)
         with _plugins.bound(self.plugins) as plugins:
-            result, summary = action(json.dumps(job, default=_as_plain_data), inputs, plugins)
-        return result, Summary.parse(summary)
+            yield json.dumps(job, default=_as_plain_data), inputs, plugins, runner
 
 
 def given(options: Options) -> dict[str, object]:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from . import _arrow, _core, _extended_json
 from ._dataset import Dataset
 from ._job import Job, OnError, Options, Path, Schema, given
+
+if TYPE_CHECKING:
+    import ray.data
 
 Pipeline: TypeAlias = Sequence[Mapping[str, Any]]
 
@@ -126,6 +129,13 @@ def from_arrow(
     parts: Any = tables if isinstance(tables, list | tuple) else [tables]
     loaded = tuple(map(_arrow.table_of, parts or [pa.table({})]))
     return Dataset(Job(tables=loaded), f"from_arrow({sum(map(len, loaded))} rows)")
+
+
+def from_ray(dataset: ray.data.Dataset) -> Dataset:
+    """Runs a Ray data set now, and wraps its blocks."""
+    import ray
+
+    return from_arrow(ray.get(dataset.to_arrow_refs()))
 
 
 def _scale(blocks: int | None, parallelism: int, concurrency: int | None) -> dict[str, object]:

@@ -1,59 +1,81 @@
-/* Each function takes (job as JSON, stream capsules, plug-ins) and gives (result, summary). */
+/* Each function takes (job as JSON, stream capsules, plug-ins, a runner or None) and gives
+ * (result, summary). */
 #include "native.h"
 
-/* Runs without the GIL. */
-typedef hr_status action_fn(hr_job *job, void *out, hr_error *err);
-
-static hr_status open_job(hr_job **out, const char *json, PyObject *inputs, PyObject *plugins,
-                          hr_error *err)
+static hr_status fill_job(hr_job *job, PyObject *inputs, PyObject *plugins, hr_error *err)
 {
-    hr_status rc = hr_job_new(out, json, err);
-    if (rc == HR_OK)
-        rc = hr_py_register(*out, plugins, err);
+    hr_status rc = hr_py_register(job, plugins, err);
     for (Py_ssize_t i = 0; rc == HR_OK && i < PyTuple_Size(inputs); i++) {
         struct ArrowArrayStream *input = hr_py_stream(PyTuple_GetItem(inputs, i));
         if (!input)
             return HR_USAGE;
         PyThreadState *thread = PyEval_SaveThread();
-        rc = hr_job_read_arrow(*out, input, err);
+        rc = hr_job_read_arrow(job, input, err);
         PyEval_RestoreThread(thread);
     }
     return rc;
 }
 
-/* Returns the summary. `after` may be NULL, and is for a job that outlives the call. */
-static PyObject *perform(PyObject *args, action_fn *action, void *out, void (*after)(hr_job *))
+hr_job *hr_py_open_job(PyObject *args, PyObject **runner)
 {
     const char *json;
     PyObject *inputs, *plugins;
-    if (!PyArg_ParseTuple(args, "sO!O!", &json, &PyTuple_Type, &inputs, &PyTuple_Type, &plugins))
+    *runner = Py_None;
+    if (!PyArg_ParseTuple(args, "sO!O!|O", &json, &PyTuple_Type, &inputs, &PyTuple_Type, &plugins,
+                          runner))
         return NULL;
     hr_error err;
-    hr_job *job = NULL;
-    hr_status rc = open_job(&job, json, inputs, plugins, &err);
+    hr_job *job;
+    if (hr_job_new(&job, json, &err) == HR_OK && fill_job(job, inputs, plugins, &err) == HR_OK)
+        return job;
+    hr_py_free_job(job);
+    if (!PyErr_Occurred())
+        hr_py_raise(&err);
+    return NULL;
+}
+
+void hr_py_free_job(hr_job *job)
+{
+    PyThreadState *thread = PyEval_SaveThread();
+    hr_job_free(job);
+    PyEval_RestoreThread(thread);
+}
+
+PyObject *hr_py_call(hr_job *job, PyObject *runner, hr_py_action *action, void *out)
+{
+    hr_error err;
+    hr_py_runner elsewhere = {.object = runner};
+    hr_status rc = runner == Py_None ? HR_OK : hr_py_runner_start(&elsewhere, job, &err);
     if (rc == HR_OK) {
         hr_py_poll_signals(job);
         PyThreadState *thread = PyEval_SaveThread();
         rc = action(job, out, &err);
         PyEval_RestoreThread(thread);
     }
-    if (rc == HR_OK && after && !PyErr_Occurred())
-        after(job);
+    hr_py_runner_end(&elsewhere, job);
+    if (PyErr_Occurred()) /* what a signal handler or the runner raised goes up unchanged */
+        return NULL;
+    return rc == HR_OK ? PyUnicode_FromString(hr_job_summary(job)) : hr_py_raise(&err);
+}
 
-    PyObject *summary = NULL;
-    if (!PyErr_Occurred()) /* what a signal handler raised goes up unchanged */
-        summary = rc == HR_OK ? PyUnicode_FromString(hr_job_summary(job)) : hr_py_raise(&err);
-    PyThreadState *thread = PyEval_SaveThread();
-    hr_job_free(job);
-    PyEval_RestoreThread(thread);
+PyObject *hr_py_perform(PyObject *args, hr_py_action *action, void *out, void (*after)(hr_job *))
+{
+    PyObject *runner;
+    hr_job *job = hr_py_open_job(args, &runner);
+    PyObject *summary = job ? hr_py_call(job, runner, action, out) : NULL;
+    if (summary && after)
+        after(job);
+    if (PyErr_Occurred())
+        Py_CLEAR(summary);
+    hr_py_free_job(job);
     return summary;
 }
 
 /* Takes over `capsule`, which holds `out`. */
-static PyObject *fill_capsule(PyObject *capsule, PyObject *args, action_fn *action, void *out,
+static PyObject *fill_capsule(PyObject *capsule, PyObject *args, hr_py_action *action, void *out,
                               void (*after)(hr_job *))
 {
-    PyObject *summary = capsule ? perform(args, action, out, after) : NULL;
+    PyObject *summary = capsule ? hr_py_perform(args, action, out, after) : NULL;
     return Py_BuildValue("NN", capsule, summary);
 }
 
@@ -65,7 +87,7 @@ static hr_status do_run(hr_job *job, void *out, hr_error *err)
 
 static PyObject *run(PyObject *Py_UNUSED(module), PyObject *args)
 {
-    return Py_BuildValue("ON", Py_None, perform(args, do_run, NULL, NULL));
+    return Py_BuildValue("ON", Py_None, hr_py_perform(args, do_run, NULL, NULL));
 }
 
 static hr_status do_count(hr_job *job, void *out, hr_error *err)
@@ -76,7 +98,7 @@ static hr_status do_count(hr_job *job, void *out, hr_error *err)
 static PyObject *count(PyObject *Py_UNUSED(module), PyObject *args)
 {
     int64_t rows = 0;
-    PyObject *summary = perform(args, do_count, &rows, NULL);
+    PyObject *summary = hr_py_perform(args, do_count, &rows, NULL);
     return Py_BuildValue("LN", (long long)rows, summary);
 }
 

@@ -29,6 +29,18 @@ PyObject *hr_py_raise(const hr_error *err)
     return NULL;
 }
 
+hr_status hr_py_status_of(PyObject *exception_class)
+{
+    PyObject *name = PyType_GetName((PyTypeObject *)exception_class);
+    hr_status status = HR_USAGE;
+    while (status < HR_CALLBACK &&
+           (!name || PyUnicode_CompareWithASCIIString(name, exception_name(status)) != 0))
+        status++;
+    Py_XDECREF(name);
+    PyErr_Clear();
+    return status;
+}
+
 static PyObject *schema_json(PyObject *Py_UNUSED(module), PyObject *capsule)
 {
     const struct ArrowSchema *schema = hr_py_schema(capsule);
@@ -66,11 +78,21 @@ static PyObject *use_arrow(PyObject *Py_UNUSED(module), PyObject *folder)
     return Py_NewRef(Py_None);
 }
 
-static PyObject *run_main(PyObject *Py_UNUSED(module), PyObject *arguments)
+static hr_status use_ray(void *runner, hr_job *job, hr_error *err)
 {
-    int argc = (int)PyTuple_Size(arguments);
-    if (argc < 0)
+    PyGILState_STATE gil = PyGILState_Ensure();
+    hr_status rc = hr_py_runner_start(runner, job, err);
+    PyGILState_Release(gil);
+    return rc;
+}
+
+static PyObject *run_main(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    PyObject *arguments;
+    hr_py_runner ray = {0};
+    if (!PyArg_ParseTuple(args, "O!O", &PyTuple_Type, &arguments, &ray.object))
         return NULL;
+    int argc = (int)PyTuple_Size(arguments);
     char **argv = (char **)calloc((size_t)argc + 1, sizeof *argv);
     if (!argv)
         return PyErr_NoMemory();
@@ -79,8 +101,9 @@ static PyObject *run_main(PyObject *Py_UNUSED(module), PyObject *arguments)
         if (!(argv[i] = PyBytes_AsString(PyTuple_GetItem(arguments, i))))
             goto cleanup;
     PyThreadState *thread = PyEval_SaveThread();
-    int status = hr_main(argc, argv);
+    int status = hr_main(argc, argv, &(hr_hooks){.use_ray = use_ray, .user = &ray});
     PyEval_RestoreThread(thread);
+    Py_XDECREF(ray.exception); /* the command has printed it */
     result = PyLong_FromLong(status);
 cleanup:
     free((void *)argv);
@@ -91,7 +114,7 @@ static PyMethodDef functions[] = {
     {.ml_name = "schema_json", .ml_meth = schema_json, .ml_flags = METH_O},
     {.ml_name = "redact", .ml_meth = redact, .ml_flags = METH_VARARGS},
     {.ml_name = "use_arrow", .ml_meth = use_arrow, .ml_flags = METH_O},
-    {.ml_name = "main", .ml_meth = run_main, .ml_flags = METH_O},
+    {.ml_name = "main", .ml_meth = run_main, .ml_flags = METH_VARARGS},
     {0},
 };
 
@@ -107,6 +130,7 @@ PyMODINIT_FUNC PyInit__core(void)
 {
     PyObject *module = PyModule_Create(&definition);
     if (module && (PyModule_AddFunctions(module, hr_py_job_functions) < 0 ||
+                   PyModule_AddFunctions(module, hr_py_task_functions) < 0 ||
                    PyModule_AddStringConstant(module, "version", hr_version()) < 0))
         Py_CLEAR(module);
     return module;

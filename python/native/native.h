@@ -2,12 +2,15 @@
 #ifndef HR_NATIVE_H
 #define HR_NATIVE_H
 
+#define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
 #include "base/base.h"
 
 /* Raises the exception that goes with err->status, and returns NULL. */
 PyObject *hr_py_raise(const hr_error *err);
+/* The other way round; HR_CALLBACK for a class that is not ours. */
+hr_status hr_py_status_of(PyObject *exception_class);
 
 /* A capsule that owns a struct, released at first, for the caller to fill through *out. */
 PyObject *hr_py_new_stream(struct ArrowArrayStream **out);
@@ -25,7 +28,28 @@ void hr_py_watch_interrupts(hr_job *job);
  * the run then holds what it needs. */
 hr_status hr_py_register(hr_job *job, PyObject *plugins, hr_error *err);
 
-/* The module's functions that run a job. */
-extern PyMethodDef hr_py_job_functions[];
+/* Runs without the GIL. */
+typedef hr_status hr_py_action(hr_job *job, void *out, hr_error *err);
+
+/* `args` are those of a function in jobs.c. NULL with an exception on failure. */
+hr_job *hr_py_open_job(PyObject *args, PyObject **runner);
+void hr_py_free_job(hr_job *job);
+/* Returns the summary. `runner` may be None. */
+PyObject *hr_py_call(hr_job *job, PyObject *runner, hr_py_action *action, void *out);
+/* Opens, calls and frees. `after` may be NULL, and is for a job that outlives the call. */
+PyObject *hr_py_perform(PyObject *args, hr_py_action *action, void *out, void (*after)(hr_job *));
+
+typedef struct hr_py_runner {
+    PyObject *object; /* borrowed */
+    PyObject *exception;
+    hr_runner_ops ops;
+} hr_py_runner;
+
+hr_status hr_py_runner_start(hr_py_runner *runner, hr_job *job, hr_error *err);
+/* Takes the runner off the job, and raises what it raised. */
+void hr_py_runner_end(hr_py_runner *runner, hr_job *job);
+
+/* The module's functions that run a job, and those that run its pieces. */
+extern PyMethodDef hr_py_job_functions[], hr_py_task_functions[];
 
 #endif

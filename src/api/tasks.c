@@ -18,6 +18,11 @@ hr_status hr_job_plan(hr_job *job, size_t *n_tasks, hr_error *err)
     return rc;
 }
 
+const hr_type *hr_job_planned_schema(const hr_job *job)
+{
+    return job->planned.type;
+}
+
 hr_status hr_job_task(hr_job *job, size_t index, hr_buf *task, int64_t *bytes, hr_error *err)
 {
     if (index >= job->planned.n_tasks)

@@ -41,7 +41,21 @@ static hr_status run_until_signalled(const hr_command *command, hr_job *job, hr_
     return rc;
 }
 
-static hr_status run_command(const hr_command *command, int argc, char **argv, hr_error *err)
+static hr_status choose_runner(const char *name, const hr_hooks *hooks, hr_job *job, hr_error *err)
+{
+    if (!name || strcmp(name, "threads") == 0)
+        return HR_OK;
+    if (strcmp(name, "ray") != 0)
+        return hr_fail(err, HR_USAGE, "--runner must be threads or ray");
+    if (!hooks || !hooks->use_ray)
+        return hr_fail(err, HR_USAGE,
+                       "--runner ray needs the Python package's command: pip install "
+                       "'headrace[ray]', then run python -m headrace");
+    return hooks->use_ray(hooks->user, job, err);
+}
+
+static hr_status run_command(const hr_command *command, int argc, char **argv,
+                             const hr_hooks *hooks, hr_error *err)
 {
     hr_job *job = NULL;
     hr_arguments arguments;
@@ -56,6 +70,8 @@ static hr_status run_command(const hr_command *command, int argc, char **argv, h
     if (rc == HR_OK)
         rc = hr_arguments_apply(&arguments, command, job, err);
     if (rc == HR_OK)
+        rc = choose_runner(arguments.runner, hooks, job, err);
+    if (rc == HR_OK)
         rc = run_until_signalled(command, job, err);
 cleanup:
     hr_job_free(job);
@@ -63,7 +79,7 @@ cleanup:
     return rc;
 }
 
-static hr_status dispatch(int argc, char **argv, hr_error *err)
+static hr_status dispatch(int argc, char **argv, const hr_hooks *hooks, hr_error *err)
 {
     const char *first = argc > 1 ? argv[1] : "";
     if (strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0) {
@@ -76,7 +92,7 @@ static hr_status dispatch(int argc, char **argv, hr_error *err)
     }
     for (const hr_command *command = hr_commands; command->name; command++)
         if (strcmp(first, command->name) == 0)
-            return run_command(command, argc - 1, argv + 1, err);
+            return run_command(command, argc - 1, argv + 1, hooks, err);
 
     /* What stands there is not quoted: it may be a location with a password. */
     hr_buf names = {0};
@@ -88,11 +104,11 @@ static hr_status dispatch(int argc, char **argv, hr_error *err)
     return HR_USAGE;
 }
 
-int hr_main(int argc, char **argv)
+int hr_main(int argc, char **argv, const hr_hooks *hooks)
 {
     signal(SIGXFSZ, SIG_IGN); /* a file size limit then fails the write, and the job cleans up */
     hr_error err;
-    hr_status rc = dispatch(argc, argv, &err);
+    hr_status rc = dispatch(argc, argv, hooks, &err);
     if (rc == HR_OK && (fflush(stdout) != 0 || ferror(stdout)))
         rc = hr_fail_errno(&err, "standard output");
     if (rc == HR_OK)

@@ -20,6 +20,9 @@ static inline const char *hr_command_operands(const hr_command *command)
     return command->has_target ? "SOURCE TARGET" : "SOURCE";
 }
 
+/* The command's own option: where a job runs is no part of the job. */
+extern const hr_option hr_runner_option;
+
 /* An option as it was typed. `side` is "source" or "target" after such a prefix, else NULL. */
 typedef struct hr_argument {
     const char *name;
@@ -31,6 +34,7 @@ typedef struct hr_arguments {
     const char *source, *target;
     hr_argument *options;
     size_t n_options;
+    const char *runner;
     bool help;
 } hr_arguments;
 

@@ -70,6 +70,7 @@ void hr_print_help(const hr_command *command)
     printf("Usage: headrace %s %s [OPTION...]\n%s.\n\nJob:\n", command->name,
            hr_command_operands(command), command->help);
     print_options(command, hr_job_options);
+    print_option(command, &hr_runner_option);
     for (const hr_source_ops *const *source = hr_builtin_sources; *source; source++) {
         print_connector("\nSource", (*source)->name, (*source)->schemes);
         print_options(command, (*source)->options);

@@ -2,5 +2,5 @@
 
 int main(int argc, char **argv)
 {
-    return hr_main(argc, argv);
+    return hr_main(argc, argv, NULL);
 }

@@ -21,6 +21,13 @@ typedef struct flag_table {
     struct option *for_getopt;
 } flag_table;
 
+const hr_option hr_runner_option = {
+    .name = "runner",
+    .choices = "threads|ray",
+    .fallback = "threads",
+    .help = "where the work is done; $RAY_ADDRESS names the cluster",
+};
+
 hr_spelling hr_spell(const char *side, const char *name)
 {
     hr_spelling spelling;
@@ -54,7 +61,7 @@ static bool add_flags(flag_table *table, const hr_option *options, const char *s
 
 static bool build_table(flag_table *table, const hr_command *command)
 {
-    bool added = add_flags(table, hr_job_options, NULL);
+    bool added = add_flags(table, hr_job_options, NULL) && add_flag(table, &hr_runner_option, NULL);
     for (size_t i = 0; added && hr_builtin_sources[i]; i++)
         added = add_flags(table, hr_builtin_sources[i]->options, "source");
     for (size_t i = 0; added && command->has_target && hr_builtin_sinks[i]; i++)
@@ -116,6 +123,10 @@ static hr_status scan(hr_arguments *out, const hr_command *command, const flag_t
             break;
         default: {
             const flag *given = &table->flags[code - FIRST_FLAG];
+            if (given->option == &hr_runner_option) {
+                out->runner = optarg;
+                break;
+            }
             hr_argument option = {
                 .name = given->option->name,
                 .side = given->side,

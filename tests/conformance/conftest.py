@@ -1,17 +1,16 @@
-from contextlib import nullcontext
-
 import pyarrow as pa
 import pytest
 
+import headrace as hr
+
 from .connectors import SINKS, SOURCES
 
-# Each makes the context in which jobs run.
-RUNNERS = {"threads": nullcontext}
 
-
-@pytest.fixture(params=RUNNERS)
+@pytest.fixture(params=["threads", pytest.param("ray", marks=pytest.mark.unsanitized)])
 def runner(request):
-    with RUNNERS[request.param]():
+    if request.param == "ray":
+        request.getfixturevalue("ray_cluster")
+    with hr.runner(request.param):
         yield
 
 

@@ -9,12 +9,14 @@ from .mongo_proxy import Fault, MongoProxy
 from .mongo_sharded import ShardedCluster
 from .mongodb import Mongod, ReplicaSet
 from .process import Server, ServerError, free_port
+from .ray_cluster import RayCluster
 
 __all__ = [
     "Fault",
     "Minio",
     "MongoProxy",
     "Mongod",
+    "RayCluster",
     "ReplicaSet",
     "Server",
     "ServerError",

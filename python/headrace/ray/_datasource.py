@@ -1,0 +1,173 @@
+"""Any Headrace data set as a Ray Datasource."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import pyarrow as pa
+import ray.data
+from ray.data.block import BlockMetadata
+from ray.data.expressions import Expr
+
+from .. import _arrow, _core
+from .._dataset import Dataset
+from .._job import Job, Options
+from .._ray_runner import RayRunner, Shipment
+from ..errors import DataError, StorageError
+from ._predicate import translate
+
+BLOCK_BYTES = 32 * 2**20
+PICKLE_TAG = b"ray.data.arrow_pickled_object"
+
+
+@dataclass(frozen=True)
+class _Plan:
+    shipment: Shipment
+    schema: pa.Schema
+    tasks: list[tuple[bytes, int]]
+    """Each with its estimated size, or -1."""
+
+
+class Datasource(ray.data.Datasource):
+    """Reads `dataset` with one Ray task for each of its splits.
+
+    It plans once, when Ray first asks. For documents with no schema given, that takes a first pass,
+    which runs as Ray tasks.
+    """
+
+    def __init__(self, dataset: Dataset) -> None:
+        super().__init__()
+        self._job = dataset._job
+        self._plans: dict[str, _Plan] = {}  # shared with the copies that a pushdown makes
+        self._projection_map: dict[str, str] | None = None
+        self._predicate_expr: Expr | None = None
+        self._filters: tuple[Options, ...] = ()
+
+    def to_dataset(self, **options: Any) -> ray.data.Dataset:
+        return ray.data.read_datasource(self, **options)
+
+    def estimate_inmemory_data_size(self) -> int | None:
+        sizes = [size for _, size in self._plan().tasks]
+        return None if -1 in sizes else sum(sizes)
+
+    def get_read_tasks(
+        self, parallelism: int, per_task_row_limit: int | None = None, data_context: object = None
+    ) -> list[ray.data.ReadTask]:
+        """The source knows how far splitting pays; Ray cuts the blocks further if it wants more."""
+        plan = self._plan()
+        names = list((self._projection_map or {}).values()) or plan.schema.names
+        schema = pa.schema(map(pa.Field.with_name, plan.schema, names), plan.schema.metadata)
+        return [
+            ray.data.ReadTask(
+                _block_reader(plan.shipment, task, names, per_task_row_limit),
+                BlockMetadata(
+                    num_rows=None,  # Ray's count() would take an estimate for the truth
+                    size_bytes=size if size >= 0 else None,
+                    exec_stats=None,
+                    input_files=None,
+                ),
+                schema=schema,
+                per_task_row_limit=per_task_row_limit,
+            )
+            for task, size in plan.tasks
+        ]
+
+    def supports_projection_pushdown(self) -> bool:
+        """A pushdown plans again with the schema given, which must therefore be the source's."""
+        job = self._job
+        return not (job.steps or job.tables or job.options.get("raw")) and bool(self._schema())
+
+    def apply_projection(self, projection_map: Mapping[str, str] | None) -> Self:
+        if projection_map is None:
+            return self
+        stored = self._stored_names()
+        if missing := projection_map.keys() - stored.keys():
+            raise KeyError(f"there is no column {min(missing)!r}")
+        narrower = copy.copy(self)
+        # To count rows Ray asks for no column, and a block needs one.
+        wanted = projection_map or {name: name for name in list(stored)[:1]}
+        narrower._projection_map = {stored[name]: final for name, final in wanted.items()}
+        return narrower
+
+    def supports_predicate_pushdown(self) -> bool:
+        return self.supports_projection_pushdown()
+
+    def apply_predicate(self, predicate_expr: Expr) -> Self:
+        """Ray drops its own filter for one that we take, so we decline any that might differ."""
+        schema = self._schema()
+        fields = {name: schema.field(stored) for name, stored in self._stored_names().items()}
+        where = translate(predicate_expr, fields)
+        if where is None:
+            return self
+        narrower = copy.copy(self)
+        narrower._filters = (*self._filters, {"type": "filter", "where": where})
+        before = self._predicate_expr
+        narrower._predicate_expr = predicate_expr if before is None else before & predicate_expr
+        return narrower
+
+    def _schema(self) -> pa.Schema:
+        return self._plan_of(()).schema
+
+    def _stored_names(self) -> dict[str, str]:
+        final = self._projection_map or {name: name for name in self._schema().names}
+        return {name: stored for stored, name in final.items()}
+
+    def _plan(self) -> _Plan:
+        select = {"type": "select", "columns": list(self._projection_map or ())}
+        return self._plan_of((*self._filters, select) if self._projection_map else self._filters)
+
+    def _plan_of(self, pushed: tuple[Options, ...]) -> _Plan:
+        key, job = repr(pushed), self._job
+        if key not in self._plans:
+            if pushed:
+                job = replace(job, steps=pushed, options={**job.options, "schema": self._schema()})
+            self._plans[key] = _make_plan(job)
+        return self._plans[key]
+
+
+def _make_plan(job: Job) -> _Plan:
+    runner = RayRunner(job)
+    with job.call(runner=runner) as call:
+        (capsule, tasks), _ = _core.plan(*call)
+    schema = _arrow.import_schema(capsule)
+    if not job.tables and PICKLE_TAG in schema.serialize().to_pybytes():
+        raise DataError(
+            "the source marks a column as pickled objects, which Ray would run as code; "
+            "leave it out with select_columns"
+        )
+    return _Plan(runner.shipment, schema, tasks)
+
+
+def _block_reader(shipment: Shipment, task: bytes, names: list[str], limit: int | None) -> Any:
+    def read_blocks() -> Iterator[pa.Table]:
+        with shipment.unpack().call() as call:
+            stream, _ = _core.read_task(task, *call)
+            with _arrow.import_reader(stream) as reader:
+                for block in _blocks(reader, limit):
+                    yield block.rename_columns(names)
+
+    return read_blocks
+
+
+def _blocks(reader: pa.RecordBatchReader, limit: int | None) -> Iterator[pa.Table]:
+    """Cuts by size alone, never by time: Ray needs the same blocks from a replay."""
+    batches, size, rows = [], 0, 0
+    try:
+        for batch in reader:
+            batches.append(batch)
+            size += batch.nbytes
+            rows += batch.num_rows
+            if limit is not None and rows >= limit:
+                break
+            if size >= BLOCK_BYTES:
+                yield pa.Table.from_batches(batches).combine_chunks()
+                batches, size = [], 0
+    except pa.ArrowInvalid as error:  # an Arrow stream fails with an errno, and no more
+        raise DataError(str(error)) from None
+    except OSError as error:
+        raise StorageError(str(error)) from None
+    if batches or not rows:
+        yield pa.Table.from_batches(batches, reader.schema).combine_chunks()
