@@ -162,6 +162,9 @@ typedef bool hr_progress_fn(void *user, const hr_progress *progress);
 HR_API hr_status hr_job_new(hr_job **out, const char *json, hr_error *err);
 /* Sets one option: "limit", "source.location", or "sink.mode" (of the last sink). */
 HR_API hr_status hr_job_set(hr_job *job, const char *option, const char *value, hr_error *err);
+/* Adds a sink after the others. One read feeds them all, and they are committed in this order.
+ * `location` may be NULL, for a sink that "sink.type" will name. */
+HR_API hr_status hr_job_add_sink(hr_job *job, const char *location, hr_error *err);
 /* Makes the stream's rows the job's source, after those of any earlier call. Drains and releases
  * the stream, also on failure. */
 HR_API hr_status hr_job_read_arrow(hr_job *job, struct ArrowArrayStream *stream, hr_error *err);

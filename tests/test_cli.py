@@ -236,3 +236,11 @@ def test_the_python_command_is_the_same_command(cli, tmp_path):
         )
         assert (done.returncode, done.stdout) == (native.returncode, native.stdout)
         assert done.stderr == native.stderr
+
+
+def test_any_field_name_prints_on_one_line_and_parses_back(cli, tmp_path):
+    row = {"a\nb": 1, "a\\nb": 2, 'c"\r\t\\': 3}
+    (path := tmp_path / "in.jsonl").write_text(json.dumps(row))
+    schema = cli("schema", path).stdout
+    assert len(schema.splitlines()) == len(row)
+    assert json.loads(cli("head", path, "--schema", schema).stdout) == row

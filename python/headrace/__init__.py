@@ -6,11 +6,13 @@ orders = hr.read_mongo("mongodb://localhost", "shop", "orders")
 orders.write_parquet("orders")
 """
 
-from . import _core
+from . import _before_core, _core  # noqa: F401
+from ._connectors import Datasink, Datasource, WriteTask
 from ._dataset import Dataset
 from ._job import JobOptions, Summary
-from ._read import from_arrow, from_ray, read_json, read_mongo, read_parquet
+from ._read import from_arrow, from_ray, read_datasource, read_json, read_mongo, read_parquet
 from ._runner import runner
+from ._sinks import Sink, json_sink, mongo_sink, parquet_sink
 from .errors import (
     DataError,
     DeniedError,
@@ -28,18 +30,26 @@ __version__ = _core.version
 __all__ = [
     "DataError",
     "Dataset",
+    "Datasink",
+    "Datasource",
     "DeniedError",
     "ExistsError",
     "HeadraceError",
     "JobOptions",
     "NotFoundError",
     "OutOfMemoryError",
+    "Sink",
     "StorageError",
     "Summary",
     "UnavailableError",
     "UsageError",
+    "WriteTask",
     "from_arrow",
     "from_ray",
+    "json_sink",
+    "mongo_sink",
+    "parquet_sink",
+    "read_datasource",
     "read_json",
     "read_mongo",
     "read_parquet",

@@ -31,7 +31,7 @@ class PyMongoArrowSchema(Protocol):
 
 @dataclass
 class _Capsule:
-    """Offers pyarrow a capsule of either kind."""
+    """Offers pyarrow a capsule of any kind."""
 
     capsule: object
 
@@ -39,6 +39,9 @@ class _Capsule:
         return self.capsule
 
     def __arrow_c_schema__(self) -> object:
+        return self.capsule
+
+    def __arrow_c_array__(self, requested_schema: object = None) -> object:
         return self.capsule
 
 
@@ -73,6 +76,12 @@ def import_reader(capsule: object) -> pa.RecordBatchReader:
 
 def import_table(capsule: object) -> pa.Table:
     return table_of(_Capsule(capsule))
+
+
+def import_batch(capsules: object) -> pa.RecordBatch:
+    import pyarrow as pa
+
+    return pa.record_batch(_Capsule(capsules))
 
 
 def import_schema(capsule: object) -> pa.Schema:

@@ -2,18 +2,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
-from . import _arrow, _core
+from . import _arrow, _core, _plugins, _ray_objects
+from ._connectors import Datasink
 from ._job import Action, Job, JobOptions, Options, Path, Summary, T, given
+from ._sinks import MongoMode, SaveMode, Sink, json_sink, mongo_sink, parquet_sink, shared_key
 from .errors import UsageError
 
 if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
     import ray.data
-
-SaveMode: TypeAlias = Literal["append", "overwrite", "error", "ignore"]
 
 
 class Dataset:
@@ -82,7 +82,7 @@ class Dataset:
         Ctrl-C fails the stream as "cancelled", and KeyboardInterrupt follows the consumer's error.
         """
         stream, _ = self._job.execute(_core.stream)
-        return stream
+        return _core.guard_stream(stream) if self._job.plugins else stream
 
     def write_parquet(
         self,
@@ -92,13 +92,14 @@ class Dataset:
         compression: str | None = None,
         endpoint: str | None = None,
         concurrency: int | None = None,
+        resume: bool | None = None,
     ) -> Summary:
         """Writes a folder of parts, or one file if `path` ends in .parquet.
 
         Nothing shows at `path` until all is written. `endpoint` names an S3 server.
         """
-        sink = {"format": "parquet", "mode": mode, "compression": compression, "endpoint": endpoint}
-        return self._write({"type": "files", "location": path, **sink}, concurrency)
+        sink = parquet_sink(path, mode=mode, compression=compression, endpoint=endpoint)
+        return self.write(sink, concurrency=concurrency, resume=resume)
 
     def write_json(
         self,
@@ -109,13 +110,41 @@ class Dataset:
         plain: bool | None = None,
         endpoint: str | None = None,
         concurrency: int | None = None,
+        resume: bool | None = None,
     ) -> Summary:
         """Writes JSON Lines, as `write_parquet` writes Parquet.
 
         Times, ObjectIds and bytes are Extended JSON, or with `plain` just strings.
         """
-        sink = {"format": "json", "mode": mode, "compression": compression, "endpoint": endpoint}
-        return self._write({"type": "files", "location": path, "plain": plain, **sink}, concurrency)
+        sink = json_sink(path, mode=mode, compression=compression, plain=plain, endpoint=endpoint)
+        return self.write(sink, concurrency=concurrency, resume=resume)
+
+    def write_datasink(
+        self, datasink: Datasink, *, concurrency: int | None = None, resume: bool | None = None
+    ) -> Summary:
+        """Writes to a sink of your own: a `Datasink` of Headrace or of Ray Data."""
+        return self.write(datasink, concurrency=concurrency, resume=resume)
+
+    def write(
+        self, *sinks: Sink | Datasink, concurrency: int | None = None, resume: bool | None = None
+    ) -> Summary:
+        """Reads once, writes every row to each sink, and commits them in this order.
+
+        If a commit fails, the sinks before it keep their rows and the rest are aborted,
+        or with `resume` left for the same call to complete.
+        """
+        options = given({"threads": concurrency, "resume": resume, "key": shared_key(sinks)})
+        job = replace(self._job, options={**self._job.options, **options})
+        described = []
+        for sink in sinks:
+            if isinstance(sink, Sink):
+                described.append(given(sink.options))
+            else:
+                described.append(_plugins.reference(sink, len(job.plugins)))
+                job = replace(job, plugins=(*job.plugins, _ray_objects.as_sink(sink)))
+        _, summary = job.execute(_core.run, described)
+        self._summary = summary
+        return summary
 
     def write_mongo(
         self,
@@ -123,7 +152,7 @@ class Dataset:
         database: str | None = None,
         collection: str | None = None,
         *,
-        mode: SaveMode | Literal["upsert", "update", "delete"] = "append",
+        mode: MongoMode = "append",
         key: str | Sequence[str] | None = None,
         omit_nulls: bool | None = None,
         truncate_times: bool | None = None,
@@ -131,28 +160,26 @@ class Dataset:
         username: str | None = None,
         password: str | None = None,
         concurrency: int | None = None,
+        resume: bool | None = None,
     ) -> Summary:
         """Writes each row as a document.
 
         By `key`, which is `_id` unless given, "upsert" replaces or adds a document, "update" sets
         the row's fields, and "delete" removes. `create_index` indexes a key that has no index.
         """
-        sink = {
-            "type": "mongodb",
-            "location": uri,
-            "database": database,
-            "collection": collection,
-            "mode": mode,
-            "omit_nulls": omit_nulls,
-            "truncate_times": truncate_times,
-            "create_index": create_index,
-            "username": username,
-            "password": password,
-        }
-        names = [key] if isinstance(key, str) else key
-        rows = self if names is None else self.with_options(key=list(names))
-        self._summary = summary = rows._write(sink, concurrency)
-        return summary
+        sink = mongo_sink(
+            uri,
+            database,
+            collection,
+            mode=mode,
+            key=key,
+            omit_nulls=omit_nulls,
+            truncate_times=truncate_times,
+            create_index=create_index,
+            username=username,
+            password=password,
+        )
+        return self.write(sink, concurrency=concurrency, resume=resume)
 
     def summary(self) -> Summary | None:
         """What the last finished run of this data set did. For a stream, set `summary_json`."""
@@ -170,9 +197,3 @@ class Dataset:
         rows = self if limit is None else self.limit(limit)
         stream, self._summary = rows._job.execute(_core.collect)
         return _arrow.import_table(stream)
-
-    def _write(self, sink: Options, concurrency: int | None) -> Summary:
-        rows = self if concurrency is None else self.with_options(threads=concurrency)
-        _, summary = rows._job.execute(_core.run, [given(sink)])
-        self._summary = summary
-        return summary

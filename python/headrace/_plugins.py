@@ -1,12 +1,184 @@
-"""A user's own sources and sinks."""
+"""A user's source and sinks as native/plugins.c calls them: bytes and capsules in and out."""
 
 from __future__ import annotations
 
+import os
+import pickle
+import sys
+import traceback
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from . import _arrow
+from ._connectors import Datasink, Datasource, WriteTask
+from ._ray_objects import RaySink
+from ._worker import PATIENCE_SECONDS, Worker
+from .errors import HeadraceError, UsageError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+POLL_SECONDS = 0.05
+
+
+def name_of(plugin: object) -> str:
+    return type(getattr(plugin, "ray_object", plugin)).__qualname__
+
+
+def reference(plugin: object, index: int) -> dict[str, object]:
+    """How a job names the plug-in at `index` of its own."""
+    return {"type": "python", "plugin": index, "class": name_of(plugin)}
 
 
 @contextmanager
 def bound(plugins: tuple[object, ...]) -> Iterator[tuple[object, ...]]:
     """Gives the plug-ins as the engine takes them, and raises what they raised under it."""
-    yield plugins
+    failures: list[BaseException] = []
+    try:
+        yield tuple((_Source if isinstance(p, Datasource) else _Sink)(p, failures) for p in plugins)
+    except HeadraceError as error:
+        if type(error) is not HeadraceError or not failures:  # the engine's own came first
+            raise
+        context = failures[0].__context__
+        try:
+            raise failures[0]
+        finally:
+            failures[0].__context__ = context
+    if failures:  # Ctrl-C, while a reader was being closed
+        raise failures[0]
+
+
+class _Peer:
+    def __init__(self, plugin: Any, failures: list[BaseException]) -> None:
+        self.plugin = plugin
+        self.failures = failures
+
+    def keep(self, error: BaseException) -> str:
+        """Keeps an exception for `bound`, and gives the line that stands for it in the engine."""
+        self.failures.append(error)
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        place = f"{os.path.basename(frame.filename)} line {frame.lineno}"
+        return f"{name_of(self.plugin)} raised {error!r} at {place}"
+
+
+class _Source(_Peer):
+    def traits(self) -> list[str]:
+        return ["repeatable"] if self.plugin.repeatable else []
+
+    def plan(self, parallelism: int) -> list[bytes]:
+        return [pickle.dumps(split) for split in self.plugin.plan(parallelism)]
+
+    def identify(self) -> bytes:
+        identity = self.plugin.identify()
+        return identity.encode() if isinstance(identity, str) else identity
+
+    def open(self, split: bytes, batch_bytes: int) -> _Reader:
+        return _Reader(self, pickle.loads(split), batch_bytes)
+
+
+class _Reader(_Peer):
+    def __init__(self, source: _Source, split: object, batch_bytes: int) -> None:
+        super().__init__(source.plugin, source.failures)
+
+        def read(worker: Worker) -> None:
+            blocks = source.plugin.read(split)
+            try:
+                for block in [blocks] if hasattr(blocks, "__arrow_c_stream__") else blocks:
+                    for batch in _batches(source.plugin, block, batch_bytes):
+                        worker.put(batch)
+            finally:
+                if hasattr(blocks, "close"):
+                    blocks.close()
+
+        self.worker = Worker(read)
+
+    def poll(self) -> object:
+        """The capsules of a batch, or else whether the split has ended."""
+        if not self.worker.ready(POLL_SECONDS):
+            return False
+        if (batch := self.worker.take()) is not None:
+            return batch.__arrow_c_array__()
+        self.worker.result()
+        return True
+
+    def close(self) -> None:
+        self.worker.stop(PATIENCE_SECONDS)
+
+
+def _batches(source: object, block: Any, batch_bytes: int) -> Iterator[pa.RecordBatch]:
+    import pyarrow as pa
+
+    if (pandas := sys.modules.get("pandas")) and isinstance(block, pandas.DataFrame):
+        named = any(name is not None for name in block.index.names)
+        block = pa.Table.from_pandas(block, preserve_index=named).replace_schema_metadata()
+    if not hasattr(block, "__arrow_c_stream__"):
+        raise UsageError(
+            f"{name_of(source)} yielded a {type(block).__qualname__}; "
+            "yield an Arrow batch or table, or a data frame"
+        )
+    reader = pa.RecordBatchReader.from_stream(block)
+    empty = True
+    for batch in reader:
+        step = max(len(batch) * batch_bytes // max(batch.nbytes, 1), 1)
+        for start in range(0, len(batch), step):
+            empty = False
+            yield batch.slice(start, step)
+    if empty:  # it still tells its columns
+        yield pa.RecordBatch.from_pylist([], reader.schema)
+
+
+class _Sink(_Peer):
+    plugin: Datasink
+
+    def traits(self) -> list[str]:
+        if self.plugin.widens and not self.plugin.staged:
+            raise UsageError(f"{name_of(self.plugin)} widens, so it must be staged too")
+        return [t for t in ("staged", "widens", "ordered", "local") if getattr(self.plugin, t)]
+
+    def begin(self, run: str) -> bytes:
+        return pickle.dumps(self.plugin.begin(run))
+
+    def declines(self) -> bool:
+        return isinstance(self.plugin, RaySink) and self.plugin.declines()
+
+    def open(self, state: bytes, run: str, index: int, attempt: str, repeatable: int) -> _Writer:
+        return _Writer(self, WriteTask(pickle.loads(state), run, index, attempt, bool(repeatable)))
+
+    def commit(self, state: bytes, receipts: list[bytes], schema: object) -> None:
+        loaded = [pickle.loads(receipt) for receipt in receipts]
+        self.plugin.commit(pickle.loads(state), loaded, _arrow.import_schema(schema))
+
+    def abort(self, state: bytes) -> None:
+        try:
+            if isinstance(self.plugin, RaySink):
+                cause = self.failures[0] if self.failures else HeadraceError("the job failed")
+                self.plugin.ray_object.on_write_failed(cause)
+            else:
+                self.plugin.abort(pickle.loads(state))
+        except Exception as error:  # the cause of the abort is what the caller must get
+            warnings.warn(f"{name_of(self.plugin)} could not abort: {error!r}", stacklevel=1)
+
+
+class _Writer(_Peer):
+    def __init__(self, sink: _Sink, task: WriteTask) -> None:
+        super().__init__(sink.plugin, sink.failures)
+        self.worker = Worker(lambda batches: sink.plugin.write(iter(batches), task))
+
+    def write(self, capsules: object) -> None:
+        if not self.worker.put(_arrow.import_batch(capsules)):
+            self.worker.result()
+            raise self._unfinished()
+
+    def finish(self) -> bytes:
+        receipt = self.worker.result()
+        if self.worker.waiting is not None:
+            raise self._unfinished()
+        return pickle.dumps(receipt)
+
+    def close(self) -> None:
+        self.worker.stop(None)
+
+    def _unfinished(self) -> UsageError:
+        return UsageError(f"{name_of(self.plugin)}.write returned early; it must take every batch")

@@ -6,7 +6,8 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from . import _arrow, _core, _extended_json
+from . import _arrow, _core, _extended_json, _plugins, _ray_objects
+from ._connectors import Datasource
 from ._dataset import Dataset
 from ._job import Job, OnError, Options, Path, Schema, given
 
@@ -117,6 +118,27 @@ def read_parquet(
     return rows if columns is None else rows.select_columns(columns)
 
 
+def read_datasource(
+    datasource: Datasource,
+    *,
+    schema: Schema | None = None,
+    override_num_blocks: int | None = None,
+    parallelism: int = -1,
+    concurrency: int | None = None,
+    **read_args: Any,
+) -> Dataset:
+    """Reads a source of your own: a `Datasource` of Headrace or of Ray Data.
+
+    Without `schema`, whatever needs the schema first reads the source twice. `read_args` go to a
+    Ray source's `create_reader`. The other arguments are as in `read_mongo`.
+    """
+    scale = _scale(override_num_blocks, parallelism, concurrency)
+    source = _ray_objects.as_source(datasource, scale["splits"], read_args)
+    options = {"schema": schema, **scale}
+    job = Job(source=_plugins.reference(source, 0), options=options, plugins=(source,))
+    return Dataset(job, f"read_datasource({_plugins.name_of(source)})")
+
+
 def from_arrow(
     tables: _arrow.ArrowStream | bytes | Sequence[_arrow.ArrowStream | bytes],
 ) -> Dataset:
@@ -138,7 +160,7 @@ def from_ray(dataset: ray.data.Dataset) -> Dataset:
     return from_arrow(ray.get(dataset.to_arrow_refs()))
 
 
-def _scale(blocks: int | None, parallelism: int, concurrency: int | None) -> dict[str, object]:
+def _scale(blocks: int | None, parallelism: int, concurrency: int | None) -> dict[str, int | None]:
     if blocks is None and parallelism != -1:
         blocks = parallelism
     return {"splits": blocks, "threads": concurrency}

@@ -2,6 +2,7 @@
 
 static const char stream_name[] = "arrow_array_stream";
 static const char schema_name[] = "arrow_schema";
+static const char array_name[] = "arrow_array";
 
 struct ArrowArrayStream *hr_py_stream(PyObject *capsule)
 {
@@ -11,6 +12,19 @@ struct ArrowArrayStream *hr_py_stream(PyObject *capsule)
 struct ArrowSchema *hr_py_schema(PyObject *capsule)
 {
     return PyCapsule_GetPointer(capsule, schema_name);
+}
+
+struct ArrowArray *hr_py_array(PyObject *capsule)
+{
+    return PyCapsule_GetPointer(capsule, array_name);
+}
+
+static void destroy_array(PyObject *capsule)
+{
+    struct ArrowArray *array = hr_py_array(capsule);
+    if (array->release)
+        array->release(array);
+    free(array);
 }
 
 static void destroy_stream(PyObject *capsule)
@@ -50,4 +64,10 @@ PyObject *hr_py_new_schema(struct ArrowSchema **out)
 {
     *out = calloc(1, sizeof **out);
     return new_capsule(*out, schema_name, destroy_schema);
+}
+
+PyObject *hr_py_new_array(struct ArrowArray **out)
+{
+    *out = calloc(1, sizeof **out);
+    return new_capsule(*out, array_name, destroy_array);
 }

@@ -15,14 +15,29 @@ hr_status hr_py_status_of(PyObject *exception_class);
 /* A capsule that owns a struct, released at first, for the caller to fill through *out. */
 PyObject *hr_py_new_stream(struct ArrowArrayStream **out);
 PyObject *hr_py_new_schema(struct ArrowSchema **out);
+PyObject *hr_py_new_array(struct ArrowArray **out);
 /* These borrow the struct of anyone's capsule; NULL with an exception if it is the wrong kind. */
 struct ArrowArrayStream *hr_py_stream(PyObject *capsule);
 struct ArrowSchema *hr_py_schema(PyObject *capsule);
+struct ArrowArray *hr_py_array(PyObject *capsule);
 
 /* For a call that Python makes itself: runs the signal handlers, and cancels if one raises. */
 void hr_py_poll_signals(hr_job *job);
 /* For a stream that others pull, from any thread: cancels on Ctrl-C, and never takes the GIL. */
 void hr_py_watch_interrupts(hr_job *job);
+
+typedef struct hr_py_visit {
+    PyGILState_STATE gil;
+    PyObject *type, *value, *traceback; /* an exception that was already on its way up */
+} hr_py_visit;
+
+/* Takes the GIL on any thread; false once the interpreter is exiting. */
+bool hr_py_enter(hr_py_visit *visit);
+void hr_py_leave(hr_py_visit *visit);
+hr_status hr_py_exiting(hr_error *err);
+/* Hands the current exception to the plug-in's `keep`, and returns HR_CALLBACK. */
+hr_status hr_py_failed(PyObject *plugin, hr_error *err);
+extern PyMethodDef hr_py_callback_functions[];
 
 /* Makes the tuple from _plugins.bound known to the job. It is borrowed while a call starts a run;
  * the run then holds what it needs. */

@@ -72,6 +72,13 @@ hr_status hr_job_set(hr_job *job, const char *option, const char *value, hr_erro
                    option);
 }
 
+hr_status hr_job_add_sink(hr_job *job, const char *location, hr_error *err)
+{
+    if (json_array_append_new(member(job->json, "sinks", json_array()), json_object()) != 0)
+        return hr_fail(err, HR_USAGE, "no sink can be added; the job's \"sinks\" must be a list");
+    return location ? hr_job_set(job, "sink.location", location, err) : HR_OK;
+}
+
 hr_status hr_job_read_arrow(hr_job *job, struct ArrowArrayStream *stream, hr_error *err)
 {
     hr_status rc = hr_batches_read(&job->input, stream, err);

@@ -1,5 +1,6 @@
-/* Decides whose each option is: the job's, the source's or the sink's. */
+/* Decides whose each option is: the job's, the source's or the sinks'. */
 #include <stdio.h>
+#include <unistd.h>
 
 #include "api/registry.h"
 #include "cli/cli.h"
@@ -14,7 +15,8 @@ typedef struct owner {
 } owner;
 
 typedef struct owners {
-    owner job, source, target;
+    owner job, source, *targets;
+    size_t n_targets;
 } owners;
 
 static const hr_option *declared(const owner *by, const hr_argument *argument)
@@ -23,33 +25,43 @@ static const hr_option *declared(const owner *by, const hr_argument *argument)
     return addressed ? hr_option_find(by->options, argument->name) : NULL;
 }
 
+/* The target that stands for all that declare the option: one on a server, if any is. */
+static const owner *find_target(const owners *all, const hr_argument *argument)
+{
+    const owner *found = NULL;
+    for (size_t i = 0; i < all->n_targets; i++)
+        if (declared(&all->targets[i], argument) && (!found || all->targets[i].remote))
+            found = &all->targets[i];
+    return found;
+}
+
 /* When both ends declare an option, a choice such as --format says what to write. Any other, such
  * as --endpoint, says how to reach a server, which is plain only if just one end is on a server. */
-static const owner *choose_end(const owners *all, const hr_option *option)
+static const owner *choose_end(const owner *source, const owner *target, const hr_option *option)
 {
     if (option->choices)
-        return &all->target;
-    if (all->source.remote == all->target.remote)
+        return target;
+    if (source->remote == target->remote)
         return NULL;
-    return all->source.remote ? &all->source : &all->target;
+    return source->remote ? source : target;
 }
 
 static hr_status find_owner(const owner **out, const owners *all, const hr_argument *argument,
                             hr_error *err)
 {
     const hr_option *of_source = declared(&all->source, argument);
-    const hr_option *of_target = declared(&all->target, argument);
+    const owner *target = find_target(all, argument);
     if (declared(&all->job, argument))
         *out = &all->job;
-    else if (of_source && of_target)
-        *out = choose_end(all, of_target);
+    else if (of_source && target)
+        *out = choose_end(&all->source, target, declared(target, argument));
     else
-        *out = of_source ? &all->source : of_target ? &all->target : NULL;
+        *out = of_source ? &all->source : target;
     if (*out)
         return HR_OK;
 
     hr_spelling typed = hr_spell(argument->side, argument->name);
-    const char *ends = all->target.options ? "source or target" : "source";
+    const char *ends = all->n_targets ? "source or target" : "source";
     if (of_source)
         hr_fail(err, HR_USAGE, "--%s could be for either end; write --source-%s or --target-%s",
                 typed.text, typed.text, typed.text);
@@ -89,8 +101,9 @@ static hr_status set_option(hr_job *job, const owner *of, const hr_argument *arg
     return rc;
 }
 
-static hr_status apply_option(hr_job *job, const owners *all, const hr_argument *options,
-                              size_t index, hr_error *err)
+/* Sets the option if it is for `to`. */
+static hr_status apply_option(hr_job *job, const owners *all, const owner *to,
+                              const hr_argument *options, size_t index, hr_error *err)
 {
     const hr_argument *option = &options[index];
     const owner *of, *of_earlier;
@@ -101,7 +114,8 @@ static hr_status apply_option(hr_job *job, const owners *all, const hr_argument 
             return hr_fail(err, HR_USAGE, "--%s is given twice",
                            hr_spell(option->side, option->name).text);
     }
-    return set_option(job, of, option, err);
+    bool wanted = strcmp(of->side, to->side) == 0 && declared(to, option);
+    return wanted ? set_option(job, to, option, err) : HR_OK;
 }
 
 static hr_status refuse_scheme(const char *location, const char *verb, hr_error *err)
@@ -110,37 +124,79 @@ static hr_status refuse_scheme(const char *location, const char *verb, hr_error 
                    (int)hr_location_scheme(location), location);
 }
 
-static hr_status set_location(hr_job *job, owner *end, const hr_option *options,
-                              const char *location, hr_error *err)
+static hr_status apply_options(hr_job *job, const owners *all, const owner *to,
+                               const hr_arguments *arguments, hr_error *err)
 {
-    char key[sizeof(hr_spelling)];
-    snprintf(key, sizeof key, "%slocation", end->prefix);
-    end->options = options;
-    end->remote = hr_location_scheme(location) && !hr_starts_with(location, "file:");
-    return hr_job_set(job, key, location, err);
+    for (size_t i = 0; i < arguments->n_options; i++)
+        HR_TRY(apply_option(job, all, to, arguments->options, i, err));
+    return HR_OK;
+}
+
+static owner end_at(const char *side, const char *prefix, const hr_option *options,
+                    const char *location)
+{
+    return (owner){.side = side,
+                   .prefix = prefix,
+                   .options = options,
+                   .remote = hr_location_scheme(location) && !hr_starts_with(location, "file:")};
+}
+
+static hr_status find_ends(owners *all, const char *const *locations, hr_error *err)
+{
+    const hr_source_ops *source = hr_builtin_source_for(locations[0]);
+    if (!source)
+        return refuse_scheme(locations[0], "read from", err);
+    all->source = end_at("source", "source.", source->options, locations[0]);
+    for (size_t i = 1; i <= all->n_targets; i++) {
+        const hr_sink_ops *sink = hr_builtin_sink_for(locations[i]);
+        if (!sink)
+            return refuse_scheme(locations[i], "write to", err);
+        all->targets[i - 1] = end_at("target", "sink.", sink->options, locations[i]);
+        for (size_t earlier = 1; earlier < i; earlier++)
+            if (strcmp(locations[earlier], locations[i]) == 0)
+                return hr_fail(err, HR_USAGE, "targets %zu and %zu are the same; give it once",
+                               earlier, i);
+    }
+    return HR_OK;
+}
+
+static const char *suffix_of(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && !strchr(dot, '/') ? dot : "";
+}
+
+/* A shell turns `copy *.json out` into a source and targets, which would overwrite the inputs. */
+static hr_status refuse_expanded_pattern(const hr_arguments *arguments, hr_error *err)
+{
+    const char *const *paths = arguments->locations;
+    if (arguments->n_locations < 3 || access(paths[0], F_OK) != 0 || access(paths[1], F_OK) != 0 ||
+        strcmp(suffix_of(paths[0]), suffix_of(paths[1])) != 0)
+        return HR_OK;
+    return hr_fail(err, HR_USAGE,
+                   "the first target exists and looks like another source; put a pattern such as "
+                   "'*.json' in quotes, or write that target as a file:// URL");
 }
 
 hr_status hr_arguments_apply(const hr_arguments *arguments, const hr_command *command, hr_job *job,
                              hr_error *err)
 {
-    owners all = {
-        .job = {.side = "job", .prefix = "", .options = hr_job_options},
-        .source = {.side = "source", .prefix = "source."},
-        .target = {.side = "target", .prefix = "sink."},
-    };
-    const hr_source_ops *source = hr_builtin_source_for(arguments->source);
-    if (!source)
-        return refuse_scheme(arguments->source, "read from", err);
-    HR_TRY(set_location(job, &all.source, source->options, arguments->source, err));
-    if (arguments->target) {
-        const hr_sink_ops *sink = hr_builtin_sink_for(arguments->target);
-        if (!sink)
-            return refuse_scheme(arguments->target, "write to", err);
-        HR_TRY(set_location(job, &all.target, sink->options, arguments->target, err));
-    }
-    if (command->limit)
-        HR_TRY(hr_job_set(job, "limit", command->limit, err));
-    for (size_t i = 0; i < arguments->n_options; i++)
-        HR_TRY(apply_option(job, &all, arguments->options, i, err));
-    return HR_OK;
+    HR_TRY(refuse_expanded_pattern(arguments, err));
+    owners all = {.job = {.side = "job", .prefix = "", .options = hr_job_options},
+                  .targets = calloc(arguments->n_locations, sizeof(owner)),
+                  .n_targets = arguments->n_locations - 1};
+    hr_status rc = all.targets ? find_ends(&all, arguments->locations, err) : hr_no_memory(err);
+    if (rc == HR_OK && command->limit)
+        rc = hr_job_set(job, "limit", command->limit, err);
+    if (rc == HR_OK)
+        rc = hr_job_set(job, "source.location", arguments->locations[0], err);
+    if (rc == HR_OK)
+        rc = apply_options(job, &all, &all.job, arguments, err);
+    if (rc == HR_OK)
+        rc = apply_options(job, &all, &all.source, arguments, err);
+    for (size_t i = 0; rc == HR_OK && i < all.n_targets; i++)
+        if ((rc = hr_job_add_sink(job, arguments->locations[i + 1], err)) == HR_OK)
+            rc = apply_options(job, &all, &all.targets[i], arguments, err);
+    free(all.targets);
+    return rc;
 }

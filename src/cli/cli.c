@@ -75,6 +75,7 @@ static hr_status run_command(const hr_command *command, int argc, char **argv,
         rc = run_until_signalled(command, job, err);
 cleanup:
     hr_job_free(job);
+    free((void *)arguments.locations);
     free(arguments.options);
     return rc;
 }

@@ -17,7 +17,7 @@ extern const hr_command hr_commands[];
 
 static inline const char *hr_command_operands(const hr_command *command)
 {
-    return command->has_target ? "SOURCE TARGET" : "SOURCE";
+    return command->has_target ? "SOURCE TARGET..." : "SOURCE";
 }
 
 /* The command's own option: where a job runs is no part of the job. */
@@ -31,17 +31,19 @@ typedef struct hr_argument {
 } hr_argument;
 
 typedef struct hr_arguments {
-    const char *source, *target;
+    const char **locations; /* the source, then the targets */
+    size_t n_locations;
     hr_argument *options;
     size_t n_options;
     const char *runner;
     bool help;
 } hr_arguments;
 
-/* argv[0] is the command's name. The caller frees out->options, also on failure. */
+/* argv[0] is the command's name. The caller frees out->locations and out->options, also on failure.
+ */
 hr_status hr_arguments_parse(hr_arguments *out, const hr_command *command, int argc, char **argv,
                              hr_error *err);
-/* Gives each option to the job, its source or its sink. */
+/* Gives each option to the job, its source or its sinks. */
 hr_status hr_arguments_apply(const hr_arguments *arguments, const hr_command *command, hr_job *job,
                              hr_error *err);
 

@@ -99,7 +99,7 @@ static hr_status run_count(hr_job *job, hr_error *err)
 
 const hr_command hr_commands[] = {
     {.name = "copy",
-     .help = "Copy the rows of SOURCE to TARGET",
+     .help = "Copy the rows of SOURCE to each TARGET",
      .has_target = true,
      .run = run_copy},
     {.name = "schema",

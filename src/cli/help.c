@@ -82,7 +82,9 @@ void hr_print_help(const hr_command *command)
         print_options(command, (*sink)->options);
     }
     puts("\nWhere both ends have an option, a choice such as --format is the target's and any other"
-         "\ngoes to the end that is on a server. --source-NAME and --target-NAME address one end.");
+         "\ngoes to the end that is on a server. --source-NAME and --target-NAME address one end."
+         "\nA target's option goes to every target that has it. Targets are committed in their "
+         "order.");
 }
 
 void hr_print_overview(void)

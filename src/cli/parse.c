@@ -99,17 +99,11 @@ static hr_status add_option(hr_arguments *out, hr_argument option, hr_error *err
     return HR_OK;
 }
 
-static void add_operand(hr_arguments *out, size_t *count, const char *operand)
-{
-    *((*count)++ ? &out->target : &out->source) = operand;
-}
-
 static hr_status scan(hr_arguments *out, const hr_command *command, const flag_table *table,
                       int argc, char **argv, hr_error *err)
 {
     /* '-' keeps the arguments in order, and ':' silences getopt_long's own messages. */
     const char *letters = command->limit ? "-:hn:" : "-:h";
-    size_t operands = 0;
     optind = 0;
     for (int at = 1, code; (code = getopt_long(argc, argv, letters, table->for_getopt, NULL)) >= 0;
          at = optind) {
@@ -117,7 +111,7 @@ static hr_status scan(hr_arguments *out, const hr_command *command, const flag_t
         case 'h': out->help = true; return HR_OK;
         case '?': return refuse_option(command, argv[at], "is not an option", err);
         case ':': return refuse_option(command, argv[at], "needs a value", err);
-        case OPERAND: add_operand(out, &operands, optarg); break;
+        case OPERAND: out->locations[out->n_locations++] = optarg; break;
         case 'n':
             HR_TRY(add_option(out, (hr_argument){.name = "limit", .value = optarg}, err));
             break;
@@ -137,10 +131,10 @@ static hr_status scan(hr_arguments *out, const hr_command *command, const flag_t
         }
     }
     while (optind < argc) /* those after "--" */
-        add_operand(out, &operands, argv[optind++]);
+        out->locations[out->n_locations++] = argv[optind++];
 
-    size_t wanted = command->has_target ? 2 : 1;
-    if (operands == wanted)
+    size_t operands = out->n_locations, wanted = command->has_target ? 2 : 1;
+    if (operands == wanted || (operands > wanted && command->has_target))
         return HR_OK;
     return hr_fail(err, HR_USAGE, "%s takes %s, but got %zu argument%s; %s", command->name,
                    hr_command_operands(command), operands, operands == 1 ? "" : "s",
@@ -151,10 +145,11 @@ static hr_status scan(hr_arguments *out, const hr_command *command, const flag_t
 hr_status hr_arguments_parse(hr_arguments *out, const hr_command *command, int argc, char **argv,
                              hr_error *err)
 {
-    *out = (hr_arguments){0};
+    *out = (hr_arguments){.locations = (const char **)calloc((size_t)argc, sizeof(char *))};
     flag_table table = {0};
-    hr_status rc = build_table(&table, command) ? scan(out, command, &table, argc, argv, err)
-                                                : hr_no_memory(err);
+    hr_status rc = out->locations && build_table(&table, command)
+                       ? scan(out, command, &table, argc, argv, err)
+                       : hr_no_memory(err);
     free(table.for_getopt);
     free(table.flags);
     return rc;

@@ -73,6 +73,10 @@ static bool is_word_byte(char c)
     return isalnum((unsigned char)c) || (unsigned char)c > 0x7F || (c && strchr("_.$@-+/", c));
 }
 
+/* Inside quotes, these are written as a backslash and a letter, so that a name stays on its line.
+ */
+static const char escaped_bytes[] = "\n\r\t\\", escape_letters[] = "nrt\\";
+
 void hr_type_print_field(const hr_type *type, hr_buf *out)
 {
     bool quoted = !*type->name;
@@ -80,8 +84,9 @@ void hr_type_print_field(const hr_type *type, hr_buf *out)
         quoted |= !is_word_byte(*c);
     hr_buf_text(out, quoted ? "\"" : "");
     for (const char *c = type->name; *c; c++) {
-        hr_buf_text(out, *c == '"' ? "\"" : "");
-        hr_buf_byte(out, (uint8_t)*c);
+        const char *escaped = strchr(escaped_bytes, *c);
+        hr_buf_text(out, escaped ? "\\" : *c == '"' ? "\"" : "");
+        hr_buf_byte(out, (uint8_t)(escaped ? escape_letters[escaped - escaped_bytes] : *c));
     }
     hr_buf_text(out, quoted ? "\": " : ": ");
     hr_type_print(type, out);
@@ -151,8 +156,12 @@ static const char *take_word(parser *p, hr_buf *word)
 {
     word->size = 0;
     if (take(p, '"')) {
-        for (; *p->at && (*p->at != '"' || *++p->at == '"'); p->at++)
-            hr_buf_byte(word, (uint8_t)*p->at);
+        for (; *p->at && (*p->at != '"' || *++p->at == '"'); p->at++) {
+            const char *letter =
+                *p->at == '\\' && p->at[1] ? strchr(escape_letters, p->at[1]) : NULL;
+            p->at += letter != NULL;
+            hr_buf_byte(word, (uint8_t)(letter ? escaped_bytes[letter - escape_letters] : *p->at));
+        }
     } else {
         for (; is_word_byte(*p->at); p->at++)
             hr_buf_byte(word, (uint8_t)*p->at);
