@@ -1,6 +1,7 @@
 # make run [ARGS="copy in.jsonl out.parquet"]   the sample job, or your own
 # make test                                     every test, against real servers
 # make pytest ARGS="tests/test_cli.py -x"       some of the Python tests
+# make chaos                                    200 seeded runs under faults
 # make lint | format | sanitize
 # make bench [ARGS="--help"]
 # Each installs what it needs: system packages with apt, everything else under .cache.
@@ -15,7 +16,7 @@ C_FILES = $(shell find $(wildcard include src python tests bench examples) -name
 OPTIONS_asan := -DHEADRACE_SANITIZE=address,undefined
 OPTIONS_tsan := -DHEADRACE_SANITIZE=thread -DHEADRACE_PYTHON=OFF
 
-.PHONY: build setup servers run test pytest format sanitize asan tsan bench clean
+.PHONY: build setup servers run test pytest chaos format sanitize asan tsan bench clean
 .PHONY: lint lint-layout lint-python lint-c
 .NOTPARALLEL:
 
@@ -45,6 +46,9 @@ test: build servers
 
 pytest: build servers
 	scripts/loopback $(PYTEST) -m "not install" $(ARGS)
+
+chaos: build servers
+	HEADRACE_CHAOS_RUNS=200 scripts/loopback $(PYTEST) tests/test_chaos.py $(ARGS)
 
 lint: lint-layout lint-python lint-c
 
