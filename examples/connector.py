@@ -47,6 +47,9 @@ class ArrowFolderSink(hr.Datasink):
     def __init__(self, path):
         self.path = Path(path).absolute()
 
+    def identify(self):
+        return str(self.path)
+
     def begin(self, run):
         if self.path.exists():
             raise FileExistsError(self.path)

@@ -341,3 +341,11 @@ def test_ctrl_c_raises_keyboard_interrupt(slow_location, tmp_path, call):
             process.kill()
     assert process.returncode == 0
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_driver_keeps_no_file_in_shared_memory():
+    script = "import os, headrace; print(os.path.exists(f'/dev/shm/mongoc-{os.getpid()}'))"
+    done = subprocess.run(
+        ["env", "-u", "MONGOC_DISABLE_SHM", sys.executable, "-c", script], capture_output=True
+    )
+    assert (done.stdout, done.stderr) == (b"False\n", b"")

@@ -76,12 +76,21 @@ def test_installed_command(prefix, tmp_path):
     assert_holds_the_sample(tmp_path / "out.parquet")
 
 
-def test_c_example_through_pkg_config(prefix, tmp_path):
+def compile_with_pkg_config(prefix, source, program):
     search = str(prefix / "lib" / "pkgconfig")
     flags = run("pkg-config", "--cflags", "--libs", "headrace", PKG_CONFIG_PATH=search).stdout
-    program, target = tmp_path / "copy", tmp_path / "out.parquet"
-    run("cc", "-std=c11", "-Wall", "-Werror", EXAMPLE, "-o", program, *shlex.split(flags))
+    run("cc", "-std=c11", "-Wall", "-Werror", source, "-o", program, *shlex.split(flags))
 
+
+def test_c_connector_example(prefix, tmp_path):
+    compile_with_pkg_config(prefix, EXAMPLE.with_name("connector.c"), tmp_path / "connector")
+    done = run(tmp_path / "connector", "1000", LD_LIBRARY_PATH=str(prefix / "lib"))
+    assert int(done.stdout) == sum(range(1000))
+
+
+def test_c_example_through_pkg_config(prefix, tmp_path):
+    program, target = tmp_path / "copy", tmp_path / "out.parquet"
+    compile_with_pkg_config(prefix, EXAMPLE, program)
     summary = run(program, SAMPLE, target, LD_LIBRARY_PATH=str(prefix / "lib")).stdout
     assert json.loads(summary)["rows_written"] == len(COUPONS)
     assert_holds_the_sample(target)

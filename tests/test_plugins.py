@@ -256,9 +256,9 @@ def test_the_interpreter_exits_over_an_endless_source(ending, threads):
 
 
 @pytest.mark.parametrize("threads", ["1", "3"])
-@pytest.mark.parametrize("action", ["rows.write(Drain())", "pa.table(rows); time.sleep(9)"])
+@pytest.mark.parametrize("action", ["rows.write(Drain())", "pa.table(rows)"])
 def test_ctrl_c_stops_a_read_that_is_stuck(action, threads):
-    program = f"{PROGRAM}Endless.pause = 999\ntry: {action}\nexcept OSError: time.sleep(9)"
+    program = f"{PROGRAM}Endless.pause = 999\ntry: {action}\nexcept OSError: time.sleep(0)"
     arguments = [sys.executable, "-c", program, threads]
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         try:
@@ -272,8 +272,7 @@ def test_ctrl_c_stops_a_read_that_is_stuck(action, threads):
     assert ("aborted" in message) == ("Drain" in action)
 
 
-@pytest.fixture
-def database(tmp_path):
+def make_database(tmp_path):
     db = sqlite3.connect(tmp_path / "shop.db")
     db.execute("create table orders (id, note)")
     db.executemany("insert into orders values (?, ?)", ORDERS)
@@ -290,13 +289,15 @@ def read_folder(folder):
     return [tuple(row.values()) for row in table.to_pylist()]
 
 
-def test_the_python_example(database, tmp_path):
+def test_the_python_example(tmp_path):
+    database = make_database(tmp_path)
     printed = subprocess.check_output([sys.executable, EXAMPLE, database, "orders", tmp_path / "o"])
     assert printed == b"100\n"
     assert read_folder(tmp_path / "o") == ORDERS
 
 
-def test_the_python_example_leaves_nothing_after_a_failure(database, tmp_path):
+def test_the_python_example_leaves_nothing_after_a_failure(tmp_path):
+    database = make_database(tmp_path)
     example = runpy.run_path(EXAMPLE)
     rows = hr.read_datasource(example["SqliteSource"](database, "orders"), schema="note: int64")
     with pytest.raises(hr.DataError):

@@ -30,6 +30,9 @@ class Witness(hr.Datasink):
     def __init__(self, folder, error=None):
         self.folder, self.error = folder, error
 
+    def identify(self):
+        return str(self.folder)
+
     def write(self, batches, task):
         return sum(map(len, batches))
 
@@ -49,7 +52,7 @@ def test_one_read_and_commits_in_order(tmp_path):
 
     before, between = Witness(tmp_path), Witness(tmp_path)
     parquet, lines = tmp_path / "a.parquet", tmp_path / "b.jsonl"
-    rows = hr.read_datasource(Once())
+    rows = hr.read_datasource(Once(), schema="n: int64, text: string")
     summary = rows.write(before, hr.parquet_sink(parquet), between, hr.json_sink(lines))
     assert (before.saw, between.saw) == ([], ["a.parquet"])
     assert summary.rows_read == summary.rows_written == before.rows == between.rows == len(ROWS)
@@ -80,22 +83,36 @@ def test_a_resume_completes_the_sinks_after_a_failed_commit(source, tmp_path):
     assert [pq.read_table(tmp_path / name).to_pylist() for name in "ab"] == [ROWS, ROWS]
 
 
-def test_a_resume_refuses_a_source_that_has_changed(tmp_path):
-    class Versioned(hr.Datasource):
-        version = "one"
+class Halting(hr.Datasource):
+    def __init__(self, version="one", fails_at=None):
+        self.version, self.fails_at, self.done = version, fails_at, []
 
-        def read(self, split):
-            yield pa.table({"n": [1]})
+    def plan(self, parallelism):
+        return range(4)
 
-        def identify(self):
-            return self.version
+    def read(self, split):
+        if split == self.fails_at:
+            raise KeyError(split)
+        self.done.append(split)
+        yield pa.table({"n": [split]})
 
-    rows, sink = hr.read_datasource(source := Versioned()), Witness(tmp_path, KeyError())
+    def identify(self):
+        return self.version
+
+
+def test_a_resume_needs_the_same_source_and_the_same_target(tmp_path):
+    def write(source, folder=tmp_path):
+        hr.read_datasource(source).write(sink := Witness(folder), concurrency=1, resume=True)
+        return source.done, sink.rows
+
     with pytest.raises(KeyError):
-        rows.write(sink, resume=True)
-    source.version, sink.error = "two", None
-    with pytest.raises(hr.HeadraceError, match="changed"):
-        rows.write(sink, resume=True)
+        write(Halting(fails_at=2))
+    with pytest.raises(hr.UsageError, match="changed"):
+        write(Halting("two"))
+    with pytest.raises(hr.UsageError, match="`identify`"):
+        write(Halting(None))
+    assert write(Halting(), tmp_path.parent) == ([0, 1, 2, 3], 4)
+    assert write(Halting()) == ([2, 3], 4)
 
 
 def test_mongodb_beside_a_file(source, mongo, collection, tmp_path):

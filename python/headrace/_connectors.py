@@ -27,9 +27,9 @@ class Datasource(ABC):
     def read(self, split: Any) -> Iterable[ArrowStream]:
         """Yields Arrow batches, tables or data frames. A split may be read more than once."""
 
-    def identify(self) -> str | bytes:
-        """Something that changes when the input does, so that a resume can refuse."""
-        return b""
+    def identify(self) -> str | bytes | None:
+        """Names the input, and changes when it does. A job can be resumed only with this."""
+        return None
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,10 @@ class Datasink(ABC):
     """One task must get all rows, in order."""
     local: bool = False
     """It is this process's own, so no other can write or resume it."""
+
+    def identify(self) -> str | bytes | None:
+        """Names the target. A job can be resumed only with this."""
+        return None
 
     def begin(self, run: str) -> Any:
         """Comes first. `run` is new for each write. Returns picklable state, with no secret."""

@@ -140,8 +140,11 @@ class Dataset:
             if isinstance(sink, Sink):
                 described.append(given(sink.options))
             else:
-                described.append(_plugins.reference(sink, len(job.plugins)))
-                job = replace(job, plugins=(*job.plugins, _ray_objects.as_sink(sink)))
+                own = _ray_objects.as_sink(sink)
+                described.append(_plugins.reference(own, len(job.plugins)))
+                job = replace(job, plugins=(*job.plugins, own))
+        if job.options.get("resume"):
+            _plugins.check_resumable(job.plugins)
         _, summary = job.execute(_core.run, described)
         self._summary = summary
         return summary

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import pickle
 import sys
@@ -27,9 +28,26 @@ def name_of(plugin: object) -> str:
     return type(getattr(plugin, "ray_object", plugin)).__qualname__
 
 
-def reference(plugin: object, index: int) -> dict[str, object]:
+def _identity(plugin: Datasource | Datasink) -> str:
+    """One that does not identify itself must never be taken for an earlier one."""
+    own = plugin.identify()
+    text = repr((name_of(plugin), os.urandom(16) if own is None else own))
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def reference(plugin: Datasource | Datasink, index: int) -> dict[str, object]:
     """How a job names the plug-in at `index` of its own."""
-    return {"type": "python", "plugin": index, "class": name_of(plugin)}
+    place = {"location": f"python://{_identity(plugin)}"} if isinstance(plugin, Datasink) else {}
+    return {"type": "python", "plugin": index, **place}
+
+
+def check_resumable(plugins: tuple[Any, ...]) -> None:
+    for plugin in plugins:
+        if plugin.identify() is None:
+            raise UsageError(
+                f"a job with {name_of(plugin)} cannot be resumed; that takes a Datasource or "
+                "Datasink of Headrace with an `identify` method"
+            )
 
 
 @contextmanager
@@ -71,8 +89,7 @@ class _Source(_Peer):
         return [pickle.dumps(split) for split in self.plugin.plan(parallelism)]
 
     def identify(self) -> bytes:
-        identity = self.plugin.identify()
-        return identity.encode() if isinstance(identity, str) else identity
+        return _identity(self.plugin).encode()
 
     def open(self, split: bytes, batch_bytes: int) -> _Reader:
         return _Reader(self, pickle.loads(split), batch_bytes)

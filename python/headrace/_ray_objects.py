@@ -63,9 +63,6 @@ class RaySource(Datasource):
         blocks: Iterable[ArrowStream] = self.tasks[split]()
         return blocks
 
-    def identify(self) -> bytes:
-        return os.urandom(16)  # another process plans other tasks, so none may resume
-
 
 class RaySink(Datasink):
     def __init__(self, sink: Any) -> None:

@@ -69,8 +69,9 @@ class RayRunner:
         if not ray.is_initialized():
             quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
             ray.init(**quiet if self._quiet else {})
-        self.shipment = Shipment(self._job, exported)
-        retries = self.shipment.integer("max_retries")
+        self._exported = exported
+        settings = Shipment(Job(), exported)
+        retries = settings.integer("max_retries")
         options: dict[str, Any] = {
             "name": "headrace",
             "num_cpus": 1,
@@ -79,9 +80,14 @@ class RayRunner:
         }
         self._remote = _remote_task().options(**options)
         slots = max(int(ray.cluster_resources().get("CPU", 0) / (options["num_cpus"] or 1)), 1)
-        concurrency = self.shipment.integer("threads")
+        concurrency = settings.integer("threads")
         self._most_running = concurrency or slots * TASKS_PER_SLOT
         return concurrency or slots
+
+    @functools.cached_property
+    def shipment(self) -> Shipment:
+        """Made for the first task, so that a user's sink travels as its `begin` left it."""
+        return Shipment(self._job, self._exported)
 
     def submit(self, index: int, task: bytes) -> None:
         self._queued.append((index, task))

@@ -83,7 +83,7 @@ static hr_status take_traits(PyObject *names, void *traits, hr_error *err)
 
 static const hr_option options[] = {
     {.name = "plugin", .kind = HR_OPTION_INTEGER, .required = true},
-    {.name = "class"}, /* so that a resume notices another one */
+    {.name = "location"}, /* a sink's, by which a resume finds its journal */
     {0},
 };
 

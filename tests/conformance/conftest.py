@@ -16,6 +16,8 @@ def runner(request):
 
 @pytest.fixture(params=SOURCES)
 def source(request):
+    if not SOURCES[request.param].built_in and "command" in request.fixturenames:
+        pytest.skip("only Python knows this source")
     return SOURCES[request.param]
 
 

@@ -12,6 +12,8 @@ from pymongo import MongoClient
 import headrace as hr
 from values import location
 
+from .own import ArrowFile, ArrowFolder
+
 
 @dataclass(frozen=True)
 class Source:
@@ -19,6 +21,8 @@ class Source:
     """(request, table) -> location. Stores the rows with the system's own client."""
     read: Callable
     """location -> Dataset"""
+    built_in: bool = True
+    """The command and the C library know it by its location."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,13 @@ def store_as_parquet(request, table):
     return path
 
 
+def store_as_arrow(request, table):
+    path = new_path(request, ".arrow")
+    with pa.ipc.new_file(path, table.schema) as file:
+        file.write_table(table, max_chunksize=100)
+    return path
+
+
 def load_files(path, read):
     files = pa.fs.LocalFileSystem().get_file_info(pa.fs.FileSelector(path, allow_not_found=True))
     parts = [file.path for file in files if file.size and file.base_name[0] not in "._"]
@@ -77,10 +88,16 @@ SOURCES = {
     "json_lines": Source(lambda *given: store_as_json(*given, lines=True), hr.read_json),
     "json_array": Source(lambda *given: store_as_json(*given, lines=False), hr.read_json),
     "parquet": Source(store_as_parquet, hr.read_parquet),
+    "python": Source(store_as_arrow, lambda p: hr.read_datasource(ArrowFile(p)), built_in=False),
 }
 
 SINKS = {
     "mongodb": Sink(new_collection, hr.Dataset.write_mongo, load_collection),
     "parquet": Sink(new_path, hr.Dataset.write_parquet, lambda p: load_files(p, pq.read_table)),
     "json": Sink(new_path, hr.Dataset.write_json, lambda p: load_files(p, pa.json.read_json)),
+    "python": Sink(
+        new_path,
+        lambda rows, path, **mode: rows.write_datasink(ArrowFolder(path, **mode)),
+        lambda p: load_files(p, lambda part: pa.ipc.open_file(part).read_all()),
+    ),
 }
