@@ -8,6 +8,7 @@
 #include "codec/json_read.h"
 
 #define PREVIEW_BYTES 60
+#define MOST_PLAIN_ITEMS 10000000
 
 void hr_writer_free(hr_writer *writer)
 {
@@ -104,11 +105,85 @@ static hr_status write_member(hr_writer *writer, hr_bytes key, const hr_value *v
     return hr_error_at(err, "%s%.*s\"", lead, (int)key.size, key.data);
 }
 
+/* The BSON type of a column whose values need no conversion; else 0. These are most columns, and
+ * they take the short ways below. */
+HR_INLINE uint8_t plain_type(const hr_writer *writer, const hr_type *type)
+{
+    if (writer->syntax != HR_SYNTAX_BSON)
+        return 0;
+    switch (type->kind) {
+    case HR_KIND_INT:
+        return type->width == 8 ? HR_BSON_INT64 : type->width == 4 ? HR_BSON_INT32 : 0;
+    case HR_KIND_FLOAT: return type->width == 8 ? HR_BSON_DOUBLE : 0;
+    case HR_KIND_TIMESTAMP: return type->scale == 3 ? HR_BSON_DATE : 0;
+    default: return 0;
+    }
+}
+
+HR_INLINE uint8_t *put_plain(uint8_t *to, const uint8_t *values, int width, int64_t slot)
+{
+    if (width == 8)
+        memcpy(to, values + slot * 8, 8);
+    else
+        memcpy(to, values + slot * 4, 4);
+    return to + width;
+}
+
+HR_INLINE bool write_plain_field(hr_writer *writer, const hr_type *field,
+                                 const struct ArrowArray *array, int64_t index)
+{
+    uint8_t type = plain_type(writer, field);
+    int64_t slot = array->offset + index;
+    if (!type || (array->null_count && array->buffers[0] && !hr_bit(array->buffers[0], slot)))
+        return false;
+    hr_buf *out = writer->out;
+    size_t name_size = strlen(field->name) + 1;
+    if (hr_buf_reserve(out, 1 + name_size + sizeof(int64_t))) {
+        uint8_t *to = out->data + out->size;
+        *to++ = type;
+        memcpy(to, field->name, name_size);
+        out->size =
+            (size_t)(put_plain(to + name_size, array->buffers[1], field->width, slot) - out->data);
+    }
+    return true;
+}
+
+/* Counts the keys "0", "1", ... up in one word, which holds seven digits and their NUL. */
+static bool write_plain_items(hr_writer *writer, const hr_type *item,
+                              const struct ArrowArray *items, int64_t first, int64_t count)
+{
+    uint8_t type = plain_type(writer, item);
+    if (!type || (items->null_count && items->buffers[0]) || count > MOST_PLAIN_ITEMS)
+        return false;
+    hr_buf *out = writer->out;
+    if (!count || !hr_buf_reserve(out, (size_t)count * (1 + 2 * sizeof(uint64_t))))
+        return true;
+    uint8_t *to = out->data + out->size;
+    const uint8_t *values = items->buffers[1];
+    int width = item->width;
+    first += items->offset;
+    for (int64_t tens = 0; tens < count; tens += 10) {
+        char digits[HR_NUMBER_SIZE] = "";
+        size_t length = hr_print_uint64(digits, (uint64_t)tens);
+        digits[length] = 0;
+        uint64_t key = hr_load_u64(digits), one = (uint64_t)1 << 8 * (length - 1);
+        for (int64_t i = tens; i < HR_MIN(tens + 10, count); i++, key += one) {
+            *to = type;
+            memcpy(to + 1, &key, sizeof key);
+            to = put_plain(to + length + 2, values, width, first + i);
+        }
+    }
+    out->size = (size_t)(to - out->data);
+    return true;
+}
+
 static hr_status write_struct(hr_writer *writer, const hr_value *value, hr_error *err)
 {
     size_t mark = hr_write_open(writer, false);
     for (size_t i = 0; i < value->type->n_children; i++) {
         const hr_type *field = value->type->children[i];
+        if (write_plain_field(writer, field, value->array->children[i], value->first))
+            continue;
         hr_value member;
         hr_value_at(&member, field, value->array->children[i], value->first);
         if (member.kind != HR_VALUE_NULL || !writer->omit_nulls)
@@ -125,7 +200,8 @@ static hr_status write_items(hr_writer *writer, const hr_value *value, hr_error 
     const struct ArrowArray *items = value->array->children[0];
     bool object = value->kind == HR_VALUE_MAP && type->children[0]->kind == HR_KIND_STRING;
     size_t mark = hr_write_open(writer, !object);
-    for (int64_t i = 0; i < value->count; i++) {
+    bool written = write_plain_items(writer, type, items, value->first, value->count);
+    for (int64_t i = 0; !written && i < value->count; i++) {
         hr_value key, item;
         if (object) {
             int64_t slot = items->offset + value->first + i;

@@ -1,6 +1,7 @@
 """A proxy in front of one MongoDB server, to watch commands and to inject faults."""
 
 import socket
+import struct
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,6 +17,13 @@ BODY_OFFSET = 21  # after the header, the flags and the kind of the first sectio
 class Fault(Enum):
     LOSE_REPLY = auto()  # the server does the work, and then the connection drops
     STALL = auto()  # this and all later requests get no answer
+
+
+class Reply(dict[str, Any]):
+    def to(self, request: bytes) -> bytes:
+        body = bson.encode(self)
+        header = struct.pack("<5iB", BODY_OFFSET + len(body), 0, _integer(request, 4), OP_MSG, 0, 0)
+        return header + body
 
 
 class MongoProxy:
@@ -37,7 +45,10 @@ class MongoProxy:
         return [command for command in self.commands if next(iter(command)) == name]
 
     def before(self, name: str, nth: int, hook: Callable[[dict[str, Any]], object]) -> None:
-        """Calls `hook` with the nth command called `name`, from 1. It may return a Fault."""
+        """Calls `hook` with the nth command called `name`, from 1.
+
+        It may return a Fault, or a Reply to send in the server's place.
+        """
         self._hooks[name, nth] = hook
 
     def _inspect(self, message: bytes) -> object:
@@ -57,6 +68,9 @@ class MongoProxy:
                 if fault is Fault.STALL:
                     self.stalled.set()
                 if self.stalled.is_set():
+                    continue
+                if isinstance(fault, Reply):
+                    client.sendall(fault.to(request))
                     continue
                 server.sendall(request)
                 reply = _receive(server)

@@ -13,24 +13,13 @@
 #define WIRE_VERSION_6_0 17
 #define WIRE_VERSION_8_0 25
 
-enum {
-    INTERNAL_ERROR = 1,
-    LOCK_TIMEOUT = 24,
-    NAMESPACE_NOT_FOUND = 26,
-    MAX_TIME_EXPIRED = 50,
-    ATLAS_ERROR = 8000,
-    DUPLICATE_KEY = 11000,
-    INTERRUPTED = 11601,
-    OUT_OF_DISK_SPACE = 14031,
-};
-
 void hr_mongo_bulk_clear(hr_mongo_bulk *bulk)
 {
     hr_buf_free(&bulk->command);
     hr_buf_free(&bulk->items);
 }
 
-static const char *verb_of(const hr_mongo_bulk *bulk)
+const char *hr_mongo_verb(const hr_mongo_bulk *bulk)
 {
     return bulk->inserts                                 ? "insert"
            : bulk->target->sink->mode == HR_MONGO_DELETE ? "delete"
@@ -45,7 +34,7 @@ static hr_writer writer_of(hr_buf *out)
 /* Returns where the array of items starts. */
 static size_t open_command(const hr_mongo_bulk *bulk, hr_buf *out)
 {
-    const char *verb = verb_of(bulk);
+    const char *verb = hr_mongo_verb(bulk);
     const char *name = bulk->inserts ? hr_mongo_inserts_into(bulk->target) : bulk->target->name;
     const char *list = bulk->inserts ? "documents" : *verb == 'd' ? "deletes" : "updates";
     hr_writer writer = writer_of(out);
@@ -76,7 +65,7 @@ static void close_command(const hr_mongo_bulk *bulk, const hr_mongo_client *clie
     if (wire >= WIRE_VERSION_6_0)
         hr_doc_put(rest, "collectionUUID", target->staging_uuid);
     /* Or the server would put the time in place of a Timestamp(0, 0). */
-    if (wire >= WIRE_VERSION_8_0 && *verb_of(bulk) != 'd')
+    if (wire >= WIRE_VERSION_8_0 && *hr_mongo_verb(bulk) != 'd')
         BSON_APPEND_BOOL(rest, "bypassEmptyTsReplacement", true);
     hr_writer writer = writer_of(out);
     hr_write_close(&writer, true, bulk->array);
@@ -85,26 +74,19 @@ static void close_command(const hr_mongo_bulk *bulk, const hr_mongo_client *clie
     bson_destroy(rest);
 }
 
-/* One try at the items that are not settled. */
-typedef struct trial {
-    hr_mongo_item **sent;
-    size_t count;
-    bson_t reply;
-} trial;
-
-static hr_status send_trial(hr_mongo_bulk *bulk, bool first, trial *out, hr_error *err)
+static hr_status send_trial(hr_mongo_bulk *bulk, bool whole, hr_mongo_trial *out, hr_error *err)
 {
     size_t n_items;
     hr_mongo_item *items = hr_mongo_items(bulk, &n_items);
-    hr_buf again = {0}, *command = first ? &bulk->command : &again;
+    hr_buf again = {0}, *command = whole ? &bulk->command : &again;
     hr_mongo_client *client;
     HR_TRY(hr_mongo_take(&bulk->target->sink->pool, NULL, &client, err));
-    if (!first)
+    if (!whole)
         open_command(bulk, command);
     for (hr_mongo_item *item = items; item < items + n_items; item++) {
         if (item->settled)
             continue;
-        if (!first) {
+        if (!whole) {
             hr_bytes bytes = hr_mongo_item_bytes(bulk, item);
             open_item(command, out->count);
             hr_buf_put(command, bytes.data, bytes.size);
@@ -124,143 +106,6 @@ static hr_status send_trial(hr_mongo_bulk *bulk, bool first, trial *out, hr_erro
     return rc;
 }
 
-/* Steps through the reply's "writeErrors". */
-typedef struct failures {
-    bson_t list, failure;
-    bson_iter_t at;
-    size_t index; /* in the trial */
-    int64_t code;
-} failures;
-
-static bool next_failure(failures *self, const trial *tried)
-{
-    if (!bson_iter_next(&self->at) || !hr_doc_view(bson_iter_value(&self->at), &self->failure))
-        return false;
-    self->index = (size_t)hr_doc_integer(&self->failure, "index", -1);
-    self->code = hr_doc_integer(&self->failure, "code", 0);
-    return self->index < tried->count;
-}
-
-static bool first_failure(failures *self, const trial *tried)
-{
-    hr_doc_child(&tried->reply, "writeErrors", &self->list);
-    return bson_iter_init(&self->at, &self->list) && next_failure(self, tried);
-}
-
-static bool blames_the_row(int64_t code)
-{
-    return code != INTERNAL_ERROR && code != LOCK_TIMEOUT && code != NAMESPACE_NOT_FOUND &&
-           code != MAX_TIME_EXPIRED && code != ATLAS_ERROR && code != INTERRUPTED &&
-           code != OUT_OF_DISK_SPACE;
-}
-
-static void give_reason(const hr_mongo_bulk *bulk, const failures *found, hr_buf *out)
-{
-    const char *message = hr_doc_text(&found->failure, "errmsg");
-    bson_t detail;
-    hr_buf_printf(out, "%s: ", bulk->target->sink->pool.address.place);
-    bool clash = found->code == DUPLICATE_KEY && hr_doc_child(&found->failure, "keyValue", &detail);
-    if (clash)
-        hr_buf_text(out, "duplicate key: a different document has");
-    else
-        hr_buf_printf(out, "refused with code %lld: %s", (long long)found->code,
-                      message ? message : "");
-    if (clash || hr_doc_child(&found->failure, "errInfo.details", &detail)) {
-        char *json = bson_as_relaxed_extended_json(&detail, NULL);
-        hr_buf_printf(out, " %.500s", json ? json : "");
-        bson_free(json);
-    }
-    if (clash && bulk->inserts)
-        hr_buf_text(out, "; with mode upsert and that key, the last row replaces it");
-}
-
-/* HR_UNAVAILABLE leaves the item to be sent again. */
-static hr_status settle_failure(hr_mongo_bulk *bulk, const failures *found, hr_mongo_item *item,
-                                hr_error *err)
-{
-    if (item->stored && found->code == DUPLICATE_KEY) {
-        ++*(item->doubtful ? &bulk->counts.inserted : &bulk->counts.already_there);
-        item->settled = true;
-        return HR_OK;
-    }
-    hr_status rc = hr_mongo_fail_as(bulk->target->sink, verb_of(bulk), &found->failure, err);
-    item->doubtful = true;
-    if (rc == HR_UNAVAILABLE || rc == HR_DENIED || rc == HR_NOT_FOUND ||
-        !blames_the_row(found->code))
-        return rc;
-    hr_buf reason = {0};
-    give_reason(bulk, found, &reason);
-    item->settled = true;
-    rc = bulk->refuse(bulk->user, item->row, hr_buf_string(&reason), err);
-    hr_buf_free(&reason);
-    return rc;
-}
-
-static void count_applied(hr_mongo_bulk *bulk, const bson_t *reply, int64_t applied)
-{
-    hr_mongo_counts *counts = &bulk->counts;
-    int64_t hits = hr_doc_integer(reply, "n", 0), changed = hr_doc_integer(reply, "nModified", 0);
-    bson_t upserted;
-    hr_doc_child(reply, "upserted", &upserted);
-    int64_t added = bulk->inserts ? hits : bson_count_keys(&upserted);
-    counts->inserted += added;
-    counts->updated += changed;
-    counts->unmatched += HR_MAX(applied - hits, 0);
-    *(*verb_of(bulk) == 'd' ? &counts->deleted : &counts->unchanged) += hits - added - changed;
-}
-
-static hr_status settle_trial(hr_mongo_bulk *bulk, const trial *tried, hr_error *err)
-{
-    failures found;
-    size_t reached = tried->count, failed = 0;
-    bool clashes = false;
-    for (bool more = first_failure(&found, tried); more; more = next_failure(&found, tried)) {
-        failed++;
-        clashes |= found.code == DUPLICATE_KEY;
-        if (!bulk->inserts)
-            reached = found.index + 1;
-    }
-    int64_t applied = (int64_t)reached - (int64_t)failed;
-    if (bulk->inserts && hr_doc_integer(&tried->reply, "n", -1) != applied) {
-        for (size_t i = 0; i < tried->count; i++)
-            tried->sent[i]->doubtful = true;
-        return hr_fail(err, HR_UNAVAILABLE, "%s: the server's reply leaves some inserts open",
-                       bulk->target->sink->pool.address.place);
-    }
-    count_applied(bulk, &tried->reply, applied);
-    for (size_t i = 0; i < reached; i++)
-        tried->sent[i]->settled = true;
-    for (bool more = first_failure(&found, tried); more; more = next_failure(&found, tried))
-        tried->sent[found.index]->settled = bulk->inserts && found.code != DUPLICATE_KEY;
-    hr_status rc = clashes && bulk->inserts ? hr_mongo_find_stored(bulk, err) : HR_OK;
-    for (bool more = first_failure(&found, tried); more; more = next_failure(&found, tried))
-        tried->sent[found.index]->settled = false;
-    HR_TRY(rc);
-
-    hr_error passing = {0};
-    for (bool more = first_failure(&found, tried); more; more = next_failure(&found, tried)) {
-        rc = settle_failure(bulk, &found, tried->sent[found.index], err);
-        if (rc == HR_UNAVAILABLE)
-            passing = *err;
-        else
-            HR_TRY(rc);
-    }
-    return passing.status == HR_OK ? HR_OK : (*err = passing).status;
-}
-
-/* No index of a time series would refuse a row that is sent twice. */
-static hr_status settle_stored(hr_mongo_bulk *bulk, hr_error *err)
-{
-    size_t count;
-    hr_mongo_item *items = hr_mongo_items(bulk, &count);
-    HR_TRY(hr_mongo_find_stored(bulk, err));
-    for (hr_mongo_item *item = items; item < items + count; item++) {
-        bulk->counts.inserted += item->stored && item->doubtful;
-        item->settled |= item->stored && item->doubtful;
-    }
-    return HR_OK;
-}
-
 static size_t count_open(const hr_mongo_bulk *bulk)
 {
     size_t count, open = 0;
@@ -275,22 +120,27 @@ hr_status hr_mongo_bulk_flush(hr_mongo_bulk *bulk, hr_error *err)
     size_t open = count_open(bulk);
     hr_mongo_item **sent = (hr_mongo_item **)malloc((open + 1) * sizeof *sent);
     hr_status rc = sent ? HR_OK : hr_no_memory(err);
+    if (rc == HR_OK && open && bulk->target->is_time_series && !bulk->caught_up) {
+        rc = hr_mongo_settle_stored(bulk, err);
+        bulk->caught_up = count_open(bulk) == open;
+    }
+    bool whole = count_open(bulk) == open;
     int faults = 0;
-    for (bool first = true; rc == HR_OK && open; first = false) {
-        trial tried = {.sent = sent};
+    for (open = count_open(bulk); rc == HR_OK && open; whole = false) {
+        hr_mongo_trial tried = {.sent = sent};
         bson_init(&tried.reply);
-        rc = send_trial(bulk, first, &tried, err);
+        rc = send_trial(bulk, whole, &tried, err);
         for (size_t i = 0; rc != HR_OK && i < tried.count; i++)
             sent[i]->doubtful = true;
         if (rc == HR_OK)
-            rc = settle_trial(bulk, &tried, err);
+            rc = hr_mongo_settle(bulk, &tried, err);
         bson_destroy(&tried.reply);
         if (count_open(bulk) < open)
             faults = 0;
         if (rc == HR_UNAVAILABLE &&
             (rc = hr_mongo_retry(bulk->target->sink, &faults, err)) == HR_OK &&
-            bulk->target->time_field)
-            rc = settle_stored(bulk, err);
+            bulk->target->is_time_series)
+            rc = hr_mongo_settle_stored(bulk, err);
         open = count_open(bulk);
     }
     free((void *)sent);

@@ -28,6 +28,7 @@ typedef struct hr_mongo_bulk {
     void *user;
 
     hr_mongo_counts counts;
+    bool caught_up; /* with what an earlier attempt wrote to a time series */
     hr_buf command;
     hr_buf items;      /* of hr_mongo_item */
     size_t array;      /* where the array of items starts in `command` */
@@ -55,6 +56,20 @@ static inline hr_bytes hr_mongo_item_bytes(const hr_mongo_bulk *bulk, const hr_m
     return (hr_bytes){start, hr_load_u32(start)};
 }
 
+/* "insert", "update" or "delete". */
+const char *hr_mongo_verb(const hr_mongo_bulk *bulk);
+
+/* One try at the items that are not settled. */
+typedef struct hr_mongo_trial {
+    hr_mongo_item **sent;
+    size_t count;
+    bson_t reply;
+} hr_mongo_trial;
+
+/* HR_UNAVAILABLE if some of those that it leaves open met a fault that may pass. */
+hr_status hr_mongo_settle(hr_mongo_bulk *bulk, const hr_mongo_trial *tried, hr_error *err);
+/* Settles the inserts that have landed. No index of a time series would refuse them. */
+hr_status hr_mongo_settle_stored(hr_mongo_bulk *bulk, hr_error *err);
 /* Sets `stored` in the inserts that are not settled. Each has its _id first. */
 hr_status hr_mongo_find_stored(hr_mongo_bulk *bulk, hr_error *err);
 

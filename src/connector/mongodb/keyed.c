@@ -100,6 +100,20 @@ static bool has_special_names(const bson_t *row)
     return false;
 }
 
+/* An _id that matched is not set: the server would refuse to make a 1 of one width another's. */
+static void put_set(const hr_mongo_sink *sink, const bson_t *row, bson_t *statement)
+{
+    bson_t change, fields;
+    BSON_APPEND_DOCUMENT_BEGIN(statement, "u", &change);
+    BSON_APPEND_DOCUMENT_BEGIN(&change, "$set", &fields);
+    if (hr_mongo_is_key(sink, "_id"))
+        bson_copy_to_excluding_noinit(row, &fields, "_id", NULL);
+    else
+        bson_concat(&fields, row);
+    bson_append_document_end(&change, &fields);
+    bson_append_document_end(statement, &change);
+}
+
 static void put_change(const hr_mongo_sink *sink, const bson_t *row, bson_t *statement)
 {
     bool unique = sink->n_keys == 1 && strcmp(sink->keys[0], "_id") == 0;
@@ -117,7 +131,7 @@ static void put_change(const hr_mongo_sink *sink, const bson_t *row, bson_t *sta
         BCON_APPEND(statement, "u", "[", "{", "$replaceWith", "{", "$mergeObjects", "[", "$$ROOT",
                     "{", "$literal", BCON_DOCUMENT(row), "}", "]", "}", "}", "]");
     else
-        BCON_APPEND(statement, "u", "{", "$set", BCON_DOCUMENT(row), "}");
+        put_set(sink, row, statement);
     if (sink->mode == HR_MONGO_UPSERT)
         BSON_APPEND_BOOL(statement, "upsert", true);
     else

@@ -39,16 +39,24 @@ static inline bool hr_mongo_is_keyed(const hr_mongo_sink *sink)
     return sink->mode >= HR_MONGO_UPSERT;
 }
 
+static inline bool hr_mongo_is_key(const hr_mongo_sink *sink, const char *name)
+{
+    for (size_t i = 0; i < sink->n_keys; i++)
+        if (strcmp(sink->keys[i], name) == 0)
+            return true;
+    return false;
+}
+
 /* What `begin` found out. It points into the hr_write that it was read from. */
 typedef struct hr_mongo_target {
     hr_mongo_sink *sink;
     const char *name;
     char staging[HR_MONGO_NAME_SIZE];
     bson_value_t staging_uuid; /* present if the mode renames */
-    const char *time_field;    /* of a time series */
     uint64_t run;
     uint32_t began; /* in seconds since 1970 */
     bool declined;
+    bool is_time_series;
     bool was_empty;
     bool repeatable; /* a task's next attempt can recognise the rows of its last */
 } hr_mongo_target;

@@ -10,29 +10,45 @@ typedef struct suspect {
 } suspect;
 
 typedef struct search {
-    const char *time_field;
+    bool reorders;     /* the fields of what it stores, as a time series does */
     suspect *suspects; /* by print */
     size_t count;
 } search;
 
-/* A time series reorders what it stores, so there a row is known by its _id and its time. */
-static XXH128_hash_t print_of(hr_bytes document, const char *time_field)
+/* The same for any order of a document's fields, at any depth. */
+static XXH128_hash_t print_fields(const bson_t *document)
 {
-    bson_t whole, known_by = BSON_INITIALIZER;
-    if (!time_field || !bson_init_static(&whole, document.data, document.size))
-        return XXH3_128bits(document.data, document.size);
-    hr_doc_put(&known_by, "", hr_doc_value(&whole, "_id"));
-    hr_doc_put(&known_by, "", hr_doc_value(&whole, time_field));
-    XXH128_hash_t print = XXH3_128bits(bson_get_data(&known_by), known_by.len);
-    bson_destroy(&known_by);
-    return print;
+    XXH128_hash_t sum = {0};
+    bson_iter_t field;
+    for (bool valid = bson_iter_init(&field, document); valid && bson_iter_next(&field);) {
+        bson_t inner, alone = BSON_INITIALIZER;
+        XXH128_hash_t print;
+        if (BSON_ITER_HOLDS_DOCUMENT(&field) || BSON_ITER_HOLDS_ARRAY(&field)) {
+            hr_doc_view(bson_iter_value(&field), &inner);
+            print = print_fields(&inner);
+            BSON_APPEND_BINARY(&alone, bson_iter_key(&field), BSON_SUBTYPE_USER, (uint8_t *)&print,
+                               sizeof print);
+        } else {
+            bson_append_iter(&alone, NULL, 0, &field);
+        }
+        print = XXH3_128bits(bson_get_data(&alone), alone.len);
+        sum.low64 += print.low64;
+        sum.high64 += print.high64;
+        bson_destroy(&alone);
+    }
+    return sum;
+}
+
+static XXH128_hash_t print_of(const search *self, const bson_t *document)
+{
+    return self->reorders ? print_fields(document)
+                          : XXH3_128bits(bson_get_data(document), document->len);
 }
 
 static void mark(void *user, const bson_t *document)
 {
     const search *self = user;
-    XXH128_hash_t print =
-        print_of((hr_bytes){bson_get_data(document), document->len}, self->time_field);
+    XXH128_hash_t print = print_of(self, document);
     suspect *at = bsearch(&print, self->suspects, self->count, sizeof *at, XXH128_cmp);
     while (at && at > self->suspects && XXH128_isEqual(at[-1].print, print))
         at--;
@@ -44,7 +60,7 @@ hr_status hr_mongo_find_stored(hr_mongo_bulk *bulk, hr_error *err)
 {
     size_t n_items;
     hr_mongo_item *items = hr_mongo_items(bulk, &n_items);
-    search self = {bulk->target->time_field, calloc(n_items + 1, sizeof(suspect)), 0};
+    search self = {bulk->target->is_time_series, calloc(n_items + 1, sizeof(suspect)), 0};
     if (!self.suspects)
         return hr_no_memory(err);
     bson_t ids = BSON_INITIALIZER;
@@ -58,7 +74,7 @@ hr_status hr_mongo_find_stored(hr_mongo_bulk *bulk, hr_error *err)
         const char *index;
         bson_uint32_to_string((uint32_t)self.count, &index, digits, sizeof digits);
         hr_doc_put(&ids, index, hr_doc_value(&document, "_id"));
-        self.suspects[self.count++] = (suspect){print_of(bytes, self.time_field), item};
+        self.suspects[self.count++] = (suspect){print_of(&self, &document), item};
     }
     qsort(self.suspects, self.count, sizeof(suspect), XXH128_cmp);
     bson_t *find =

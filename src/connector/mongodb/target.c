@@ -1,6 +1,7 @@
 /* The target collection: checked and prepared before the first row, and replaced at the end. */
 #include <stdio.h>
 #include <time.h>
+#include <xxhash.h>
 
 #include "connector/mongodb/primary.h"
 
@@ -20,12 +21,13 @@ void hr_mongo_target_read(hr_mongo_target *out, hr_mongo_sink *sink, const hr_wr
     sink->pool.reached = true; /* by `begin`, in whichever process */
     name_staging(out, sink, write);
     out->staging_uuid = hr_doc_value(&state, "uuid");
-    out->time_field = hr_doc_text(&state, "time_field");
-    out->run = strtoull(write->run, NULL, 16);
+    out->is_time_series = bson_has_field(&state, "time_field");
+    /* The sinks of one job have neighbouring runs, and tasks must not meet in between. */
+    out->run = XXH3_64bits(write->run, strlen(write->run));
     out->began = (uint32_t)hr_doc_integer(&state, "began", 0);
     out->declined = hr_doc_integer(&state, "declined", false);
     out->was_empty = hr_doc_integer(&state, "was_empty", false);
-    out->repeatable = write->repeatable && !out->time_field;
+    out->repeatable = write->repeatable && !out->is_time_series;
 }
 
 /* What listCollections says of `name`, or NULL. */
@@ -155,14 +157,6 @@ typedef struct index_search {
     bool found;
 } index_search;
 
-static bool is_key(const hr_mongo_sink *sink, const char *name)
-{
-    for (size_t i = 0; i < sink->n_keys; i++)
-        if (strcmp(sink->keys[i], name) == 0)
-            return true;
-    return false;
-}
-
 static void note_if_it_serves(void *user, const bson_t *index)
 {
     index_search *search = user;
@@ -172,15 +166,15 @@ static void note_if_it_serves(void *user, const bson_t *index)
     hr_doc_child(index, "collation", &own);
     hr_doc_child(search->entry, "options.collation", &usual);
     search->found |= bson_iter_init(&first, &pattern) && bson_iter_next(&first) &&
-                     is_key(search->sink, bson_iter_key(&first)) && bson_equal(&own, &usual) &&
-                     !hr_doc_integer(index, "hidden", false) &&
+                     hr_mongo_is_key(search->sink, bson_iter_key(&first)) &&
+                     bson_equal(&own, &usual) && !hr_doc_integer(index, "hidden", false) &&
                      !bson_has_field(index, "partialFilterExpression");
 }
 
 static hr_status require_index(const hr_mongo_target *target, const bson_t *entry, hr_error *err)
 {
     hr_mongo_sink *sink = target->sink;
-    index_search search = {sink, entry, is_key(sink, "_id")};
+    index_search search = {sink, entry, hr_mongo_is_key(sink, "_id")};
     if (entry && !search.found)
         HR_TRY(each_index(target, note_if_it_serves, &search, err));
     if (search.found)
