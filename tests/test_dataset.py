@@ -328,6 +328,9 @@ def test_ctrl_c_raises_keyboard_interrupt(slow_location, tmp_path, call):
                 {call}
             except OSError as error:  # pyarrow reports its stream first; Python raises right after
                 assert "cancelled" in str(error)
+            except RuntimeError as error:  # DuckDB's own word for it, when it sees the signal first
+                assert str(error) == "Query interrupted"
+                raise KeyboardInterrupt from None
         except KeyboardInterrupt:
             print("interrupted", rows.limit(2).count())
     """

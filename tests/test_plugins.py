@@ -309,3 +309,15 @@ def test_the_c_example(command, tmp_path):
     program = command.with_name("example_connector")
     assert int(subprocess.check_output([program, "50000", tmp_path / "o"])) == sum(range(50000))
     assert pq.read_table(tmp_path / "o")["n"].to_pylist() == list(range(50000))
+
+
+def test_a_source_that_uses_up_its_rows_fails_the_job(tmp_path):
+    def queue():
+        return Blocks(iter([pa.table({"n": [1, 2]})]))
+
+    with pytest.raises(hr.DataError, match="gave 2 rows while its schema was learnt"):
+        hr.read_datasource(queue()).write_json(tmp_path / "out")
+    assert (
+        hr.read_datasource(queue(), schema="n: int64").write_json(tmp_path / "out").rows_written
+        == 2
+    )

@@ -152,6 +152,7 @@ static hr_status survey(hr_lead *lead, hr_error *err)
         start_round(lead, declared ? HR_PURPOSE_TYPES_ONLY : HR_PURPOSE_SURVEY, limit, false, err));
     HR_TRY(hr_lead_execute(lead, err));
     HR_TRY(check_columns(lead, err));
+    lead->rows_surveyed = lead->total.rows_read;
     set_seed(lead, lead->total.scanned.type);
     if (!lead->shape.seed && !run->documents &&
         !(lead->shape.seed = hr_type_of_columns(run->spec.columns, run->spec.n_columns)))
@@ -262,6 +263,11 @@ hr_status hr_lead_commit(hr_lead *lead, hr_error *err)
     HR_TRY(hr_check_cancel(&run->context, err));
     HR_TRY(add_up(lead, err));
     HR_TRY(check_columns(lead, err));
+    if (lead->rows_surveyed && !lead->total.rows_read)
+        return hr_fail(err, HR_DATA,
+                       "the source gave %lld rows while its schema was learnt, and none when it "
+                       "was read again; give a schema, so that it is read once",
+                       (long long)lead->rows_surveyed);
     HR_TRY(hr_check_reject_count(run, lead->total.rows_rejected, err));
     HR_TRY(hr_lead_settle(lead, lead->total.scanned.type, lead->total.output.type, err));
     HR_TRY(hr_lead_record(lead, "commit", (hr_bytes){0}, err));

@@ -24,6 +24,7 @@ typedef struct hr_lead {
     hr_result *results;
     size_t n_tasks;
     hr_phase phase;
+    int64_t rows_surveyed;
     hr_journal *journal;  /* or NULL */
     size_t resumed_tasks; /* done by an earlier run */
     hr_tally total;
