@@ -67,6 +67,17 @@ class TestInserts:
             assert word in reasons[n]
 
     @pytest.mark.parametrize("mode", ["append", "upsert"])
+    def test_rows_that_the_server_cannot_parse(self, mongo, collection, tmp_path, mode):
+        values = ["1"] * 20
+        values[3], values[11] = ("[" * depth + "]" * depth for depth in (190, 220))
+        values[17] = '{"$binary": {"base64": "//8=", "subType": "07"}}'
+        path, rejects = tmp_path / "in.jsonl", tmp_path / "rejects.jsonl"
+        path.write_text("".join(f'{{"_id": {n}, "v": {v}}}\n' for n, v in enumerate(values)))
+        counters = write(hr.read_json(path, rejects=rejects), mongo, collection, mode=mode)
+        assert (counters, collection.count_documents({})) == ({"inserted": 17}, 17)
+        assert sorted(line["row"]["_id"] for line in rejected(rejects)) == [3, 11, 17]
+
+    @pytest.mark.parametrize("mode", ["append", "upsert"])
     def test_the_largest_document_among_others(self, mongo, collection, mode):
         sizes = [100_000, 2**24 - 25, 10]
         table = pa.table({"_id": pa.array(range(3), pa.int32()), "text": ["x" * n for n in sizes]})

@@ -45,6 +45,7 @@ static uint32_t size_at(const char *at)
 static void add_message(FILE *out, const bson_t *command, const char *documents, size_t size)
 {
     static const char name[] = "documents";
+    require(size < INT32_MAX / 2, "fit the documents in a message");
     uint32_t section = (uint32_t)(sizeof section + sizeof name + size);
     uint32_t header[] = {BODY_OFFSET + command->len + 1 + section, 1, 0, OP_MSG, 0};
     fwrite(header, sizeof header, 1, out);
@@ -61,7 +62,9 @@ static void make_messages(sender *senders, const bson_t *command, const char *pa
 {
     FILE *file = fopen(path, "rb");
     require(file && fseek(file, 0, SEEK_END) == 0, "open the documents");
-    size_t size = (size_t)ftell(file);
+    long length = ftell(file);
+    require(length > 0, "find any document");
+    size_t size = (size_t)length;
     char *documents = bson_malloc(size);
     require(fseek(file, 0, SEEK_SET) == 0 && fread(documents, 1, size, file) == size,
             "read the documents");

@@ -83,7 +83,7 @@ static hr_status send_trial(hr_mongo_bulk *bulk, bool whole, hr_mongo_trial *out
     HR_TRY(hr_mongo_take(&bulk->target->sink->pool, NULL, &client, err));
     if (!whole)
         open_command(bulk, command);
-    for (hr_mongo_item *item = items; item < items + n_items; item++) {
+    for (hr_mongo_item *item = items; item < items + n_items && out->count < out->most; item++) {
         if (item->settled)
             continue;
         if (!whole) {
@@ -125,15 +125,13 @@ hr_status hr_mongo_bulk_flush(hr_mongo_bulk *bulk, hr_error *err)
         bulk->caught_up = count_open(bulk) == open;
     }
     bool whole = count_open(bulk) == open;
+    hr_mongo_trial tried = {.sent = sent, .most = SIZE_MAX};
     int faults = 0;
     for (open = count_open(bulk); rc == HR_OK && open; whole = false) {
-        hr_mongo_trial tried = {.sent = sent};
+        tried.count = 0;
         bson_init(&tried.reply);
-        rc = send_trial(bulk, whole, &tried, err);
-        for (size_t i = 0; rc != HR_OK && i < tried.count; i++)
-            sent[i]->doubtful = true;
-        if (rc == HR_OK)
-            rc = hr_mongo_settle(bulk, &tried, err);
+        rc = send_trial(bulk, whole, &tried, err) == HR_OK ? hr_mongo_settle(bulk, &tried, err)
+                                                           : hr_mongo_narrow(bulk, &tried, err);
         bson_destroy(&tried.reply);
         if (count_open(bulk) < open)
             faults = 0;

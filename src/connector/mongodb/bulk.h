@@ -63,11 +63,15 @@ const char *hr_mongo_verb(const hr_mongo_bulk *bulk);
 typedef struct hr_mongo_trial {
     hr_mongo_item **sent;
     size_t count;
+    size_t most; /* of items to send */
     bson_t reply;
 } hr_mongo_trial;
 
 /* HR_UNAVAILABLE if some of those that it leaves open met a fault that may pass. */
 hr_status hr_mongo_settle(hr_mongo_bulk *bulk, const hr_mongo_trial *tried, hr_error *err);
+/* For a command that failed whole, as `err` says. The server does not name an item that it cannot
+ * parse, so `most` is halved until that item is sent alone, and then it is refused. */
+hr_status hr_mongo_narrow(hr_mongo_bulk *bulk, hr_mongo_trial *tried, hr_error *err);
 /* Settles the inserts that have landed. No index of a time series would refuse them. */
 hr_status hr_mongo_settle_stored(hr_mongo_bulk *bulk, hr_error *err);
 /* Sets `stored` in the inserts that are not settled. Each has its _id first. */

@@ -4,9 +4,12 @@
 
 enum {
     INTERNAL_ERROR = 1,
+    TOO_DEEP = 15,
+    INVALID_BSON = 22,
     LOCK_TIMEOUT = 24,
     NAMESPACE_NOT_FOUND = 26,
     MAX_TIME_EXPIRED = 50,
+    NONCONFORMANT_BSON = 378,
     ATLAS_ERROR = 8000,
     DUPLICATE_KEY = 11000,
     INTERRUPTED = 11601,
@@ -141,6 +144,22 @@ hr_status hr_mongo_settle(hr_mongo_bulk *bulk, const hr_mongo_trial *tried, hr_e
             HR_TRY(rc);
     }
     return passing.status == HR_OK ? HR_OK : (*err = passing).status;
+}
+
+hr_status hr_mongo_narrow(hr_mongo_bulk *bulk, hr_mongo_trial *tried, hr_error *err)
+{
+    int64_t code = hr_doc_integer(&tried->reply, "code", 0);
+    if (code != TOO_DEEP && code != INVALID_BSON && code != NONCONFORMANT_BSON) {
+        for (size_t i = 0; i < tried->count; i++)
+            tried->sent[i]->doubtful = true;
+        return err->status;
+    }
+    tried->most = tried->count > 1 ? tried->count / 2 : SIZE_MAX;
+    if (tried->count != 1)
+        return HR_OK;
+    hr_error reason = *err;
+    tried->sent[0]->settled = true;
+    return bulk->refuse(bulk->user, tried->sent[0]->row, reason.message, err);
 }
 
 hr_status hr_mongo_settle_stored(hr_mongo_bulk *bulk, hr_error *err)
