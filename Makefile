@@ -2,11 +2,13 @@
 # make test                                     every test, against real servers
 # make pytest ARGS="tests/test_cli.py -x"       some of the Python tests
 # make chaos                                    200 seeded runs under faults
+# make old-ray                                  the part of `test` that uses the oldest Ray
 # make lint | format | sanitize
 # make bench [ARGS="--help"]
 # Each installs what it needs: system packages with apt, everything else under .cache.
 
 VENV := .cache/venv
+OLD_RAY := .cache/venv-old-ray
 PYTHON_BIN := $(VENV)/bin/python
 JOBS ?= $(shell nproc)
 CTEST := scripts/loopback ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
@@ -17,7 +19,7 @@ OPTIONS_asan := -DHEADRACE_SANITIZE=address,undefined
 OPTIONS_tsan := -DHEADRACE_SANITIZE=thread -DHEADRACE_PYTHON=OFF
 
 .PHONY: build setup servers run test pytest chaos format sanitize asan tsan bench clean
-.PHONY: lint lint-layout lint-python lint-c
+.PHONY: old-ray lint lint-layout lint-python lint-c
 .NOTPARALLEL:
 
 build: setup build/release/build.ninja
@@ -39,10 +41,17 @@ run: TARGET := headrace_command headrace_arrow
 run: build
 	@$(if $(ARGS),build/release/headrace $(ARGS),PATH="$(CURDIR)/build/release:$$PATH" examples/tour.sh)
 
-test: build servers
+test: build servers old-ray
 	$(CTEST) build/release
 	scripts/loopback $(PYTEST) -m "not install"
 	$(PYTEST) -m install
+
+# The same pyarrow as in the main environment, because the build serves one major version.
+old-ray: build servers
+	@{ cat scripts/requirements-old-ray.txt; $(PYTHON_BIN) -m pip freeze | grep ^pyarrow=; } >build/old-ray.txt
+	@scripts/venv $(OLD_RAY) build/old-ray.txt
+	scripts/loopback $(OLD_RAY)/bin/python -m pytest -q tests/test_ray_data.py tests/test_ray_runner.py \
+	  -k "test_ray_data or widening or exception or ctrl_c"
 
 pytest: build servers
 	scripts/loopback $(PYTEST) -m "not install" $(ARGS)

@@ -45,12 +45,15 @@ class Shipment:
         text = str(self._options.get(option))
         return int(text) if text.isdecimal() else None
 
-    def unpack(self) -> Job:
-        """The job, with one thread for each CPU that Ray gave the calling task."""
+    def unpack(self, at_once: int = 1) -> Job:
+        """The job for one of `at_once` tasks: a thread for each CPU, and a share of the rate."""
         ray = import_ray()
         context = ray.get_runtime_context()
         given = context.get_assigned_resources() if context.worker.mode == ray.WORKER_MODE else {}
-        job = Job(options=self._options | {"threads": max(int(given.get("CPU", 1)), 1)})
+        share = {"threads": max(int(given.get("CPU", 1)), 1)}
+        if rate := self.integer("max_rows_per_second"):
+            share["max_rows_per_second"] = max(rate // at_once, 1)
+        job = Job(options=self._options | share)
         if self._objects is None:
             return job
         tables, plugins = ray.get(self._objects)
@@ -81,8 +84,11 @@ class RayRunner:
         self._remote = _remote_task().options(**options)
         slots = max(int(ray.cluster_resources().get("CPU", 0) / (options["num_cpus"] or 1)), 1)
         concurrency = settings.integer("threads")
+        self.parallelism = concurrency or slots
         self._most_running = concurrency or slots * TASKS_PER_SLOT
-        return concurrency or slots
+        if rate := settings.integer("max_rows_per_second"):
+            self._most_running = min(self.parallelism, rate)
+        return self.parallelism
 
     @functools.cached_property
     def shipment(self) -> Shipment:
@@ -95,9 +101,10 @@ class RayRunner:
     def wait(self) -> tuple[int, bytes, object | None] | None:
         import pyarrow as pa
 
+        at_once = min(len(self._queued) + len(self._running), self._most_running)
         while self._queued and len(self._running) < self._most_running:
             index, task = self._queued.popleft()
-            self._running[self._remote.remote(self.shipment, task)] = index
+            self._running[self._remote.remote(self.shipment, task, at_once)] = index
         ready, _ = self._ray.wait(list(self._running), timeout=WAIT_SECONDS)
         if not ready:
             return None
@@ -130,11 +137,11 @@ def _remote_task() -> Any:
     return import_ray().remote(_run_task)
 
 
-def _run_task(shipment: Shipment, task: bytes) -> tuple[bytes, pa.Buffer | None]:
+def _run_task(shipment: Shipment, task: bytes, at_once: int) -> tuple[bytes, pa.Buffer | None]:
     """Rows go back as one IPC buffer, which Ray moves far faster than a table of many chunks."""
     import pyarrow as pa
 
-    with shipment.unpack().call() as call:
+    with shipment.unpack(at_once).call() as call:
         (receipt, rows), _ = _core.run_task(task, *call)
     if rows is None:
         return receipt, None
@@ -158,7 +165,19 @@ def _with_absolute_paths(job: dict[str, Any]) -> dict[str, Any]:
             end["paths"] = list(
                 map(_absolute, paths.split(",") if isinstance(paths, str) else paths)
             )
+    if (source := job.get("source") or {}) in files:
+        for path in filter(None, [source.get("location"), *(source.get("paths") or ())]):
+            _refuse_pipe(path)
     return job
+
+
+def _refuse_pipe(path: str) -> None:
+    """The engine keeps a pipe's bytes in a file that only this machine can open."""
+    if path == "-" or (os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))):
+        raise UsageError(
+            f"{'standard input' if path == '-' else path}: Ray's workers cannot read a pipe; "
+            "save it to a file that they all see, or run on threads"
+        )
 
 
 def _absolute(location: str) -> str:

@@ -154,10 +154,10 @@ def from_arrow(
 
 
 def from_ray(dataset: ray.data.Dataset) -> Dataset:
-    """Runs a Ray data set now, and wraps its blocks."""
-    import ray
+    """Runs a Ray data set now, and leaves its blocks in the object store until they are read."""
+    from .ray._blocks import RayBlocks
 
-    return from_arrow(ray.get(dataset.to_arrow_refs()))
+    return read_datasource(RayBlocks(dataset))
 
 
 def _scale(blocks: int | None, parallelism: int, concurrency: int | None) -> dict[str, int | None]:

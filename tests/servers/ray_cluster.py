@@ -61,6 +61,7 @@ class RayCluster:
         )
 
     def add_node(self) -> None:
+        """For the main thread only: a node ends with the thread that started it."""
         self.nodes.append(self._start(self.cpus))
 
     def remove_node(self, index: int = 0) -> None:

@@ -11,9 +11,11 @@ import pyarrow as pa
 import ray.data
 from ray.data.block import Block, BlockAccessor
 
-from .. import _core
-from .._job import Job, JobOptions, Options, Summary, given
+from .. import _core, _plugins
+from .._connectors import Datasink as OwnSink
+from .._job import Job, JobOptions, Summary, given
 from .._ray_runner import Shipment
+from .._sinks import Sink
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,13 @@ class Datasink(ray.data.Datasink):
     `result` is the summary of the last write that was committed.
     """
 
-    def __init__(self, sink: Options, **options: Unpack[JobOptions]) -> None:
-        self._job = Job(options=options)
-        self._sink = given(sink)
+    def __init__(self, sink: Sink | OwnSink, **options: Unpack[JobOptions]) -> None:
+        if isinstance(sink, Sink):
+            self._job = Job(options={**options, **given({"key": sink.key})})
+            self._sink = given(sink.options)
+        else:
+            self._job = Job(options=options, plugins=(sink,))
+            self._sink = _plugins.reference(sink, 0)
         self._begun: _Begun | None = None
         self.result: Summary | None = None
 
@@ -45,8 +51,9 @@ class Datasink(ray.data.Datasink):
         self.result = None
         with ExitStack() as stack:
             call = stack.enter_context(self._job.call([self._sink]))
-            self._shipment = Shipment(self._job, _core.export(*call)[0])
+            exported, _ = _core.export(*call)
             (write, self._order), _ = _core.begin(*call)
+            self._shipment = Shipment(self._job, exported)  # a user's sink, as `begin` left it
             self._begun = _Begun(write, stack.pop_all())
 
     def write(self, blocks: Iterable[Block], ctx: Any) -> tuple[int, bytes]:

@@ -9,13 +9,15 @@ from typing import Any, Self
 
 import pyarrow as pa
 import ray.data
-from ray.data.block import BlockMetadata
+from ray.data.block import BlockAccessor, BlockMetadata
 from ray.data.expressions import Expr
 
 from .. import _arrow, _core
+from .._connectors import Datasource as OwnSource
 from .._dataset import Dataset
 from .._job import Job, Options
 from .._ray_runner import RayRunner, Shipment
+from .._read import read_datasource
 from ..errors import DataError, StorageError
 from ._predicate import translate
 
@@ -26,6 +28,7 @@ PICKLE_TAG = b"ray.data.arrow_pickled_object"
 @dataclass(frozen=True)
 class _Plan:
     shipment: Shipment
+    at_once: int
     schema: pa.Schema
     tasks: list[tuple[bytes, int]]
     """Each with its estimated size, or -1."""
@@ -38,13 +41,15 @@ class Datasource(ray.data.Datasource):
     which runs as Ray tasks.
     """
 
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(self, dataset: Dataset | OwnSource) -> None:
         super().__init__()
-        self._job = dataset._job
+        self._job = (dataset if isinstance(dataset, Dataset) else read_datasource(dataset))._job
         self._plans: dict[str, _Plan] = {}  # shared with the copies that a pushdown makes
         self._projection_map: dict[str, str] | None = None
         self._predicate_expr: Expr | None = None
+        self._columns: list[str] | None = None  # those that the engine reads
         self._filters: tuple[Options, ...] = ()
+        self._rays_filters: tuple[Expr, ...] = ()
 
     def to_dataset(self, **options: Any) -> ray.data.Dataset:
         return ray.data.read_datasource(self, **options)
@@ -58,11 +63,13 @@ class Datasource(ray.data.Datasource):
     ) -> list[ray.data.ReadTask]:
         """The source knows how far splitting pays; Ray cuts the blocks further if it wants more."""
         plan = self._plan()
-        names = list((self._projection_map or {}).values()) or plan.schema.names
-        schema = pa.schema(map(pa.Field.with_name, plan.schema, names), plan.schema.metadata)
+        names = self._projection_map or {name: name for name in plan.schema.names}
+        schema = pa.schema(plan.schema.field(old).with_name(new) for old, new in names.items())
         return [
             ray.data.ReadTask(
-                _block_reader(plan.shipment, task, names, per_task_row_limit),
+                _Read(
+                    plan.shipment, plan.at_once, task, self._rays_filters, names, per_task_row_limit
+                ).blocks,
                 BlockMetadata(
                     num_rows=None,  # Ray's count() would take an estimate for the truth
                     size_bytes=size if size >= 0 else None,
@@ -90,20 +97,27 @@ class Datasource(ray.data.Datasource):
         # To count rows Ray asks for no column, and a block needs one.
         wanted = projection_map or {name: name for name in list(stored)[:1]}
         narrower._projection_map = {stored[name]: final for name, final in wanted.items()}
+        if not self._rays_filters:  # which may need other columns
+            narrower._columns = list(narrower._projection_map)
         return narrower
 
     def supports_predicate_pushdown(self) -> bool:
-        return self.supports_projection_pushdown()
+        """After a renaming, Ray's releases disagree on which names a filter uses."""
+        renamed = any(stored != final for stored, final in (self._projection_map or {}).items())
+        return not renamed and self.supports_projection_pushdown()
 
     def apply_predicate(self, predicate_expr: Expr) -> Self:
-        """Ray drops its own filter for one that we take, so we decline any that might differ."""
+        """Ray drops its own filter, in many releases even one that a source declines. So we take
+        each, and give Ray's evaluator those that ours might answer differently."""
         schema = self._schema()
-        fields = {name: schema.field(stored) for name, stored in self._stored_names().items()}
-        where = translate(predicate_expr, fields)
-        if where is None:
-            return self
+        where = translate(
+            predicate_expr, {name: schema.field(name) for name in self._stored_names()}
+        )
         narrower = copy.copy(self)
-        narrower._filters = (*self._filters, {"type": "filter", "where": where})
+        if where is None:
+            narrower._rays_filters = (*self._rays_filters, predicate_expr)
+        else:
+            narrower._filters = (*self._filters, {"type": "filter", "where": where})
         before = self._predicate_expr
         narrower._predicate_expr = predicate_expr if before is None else before & predicate_expr
         return narrower
@@ -116,8 +130,8 @@ class Datasource(ray.data.Datasource):
         return {name: stored for stored, name in final.items()}
 
     def _plan(self) -> _Plan:
-        select = {"type": "select", "columns": list(self._projection_map or ())}
-        return self._plan_of((*self._filters, select) if self._projection_map else self._filters)
+        select = [{"type": "select", "columns": self._columns}] if self._columns else []
+        return self._plan_of((*self._filters, *select))
 
     def _plan_of(self, pushed: tuple[Options, ...]) -> _Plan:
         key, job = repr(pushed), self._job
@@ -133,23 +147,31 @@ def _make_plan(job: Job) -> _Plan:
     with job.call(runner=runner) as call:
         (capsule, tasks), _ = _core.plan(*call)
     schema = _arrow.import_schema(capsule)
-    if not job.tables and PICKLE_TAG in schema.serialize().to_pybytes():
+    if not (job.tables or job.plugins) and PICKLE_TAG in schema.serialize().to_pybytes():
         raise DataError(
             "the source marks a column as pickled objects, which Ray would run as code; "
             "leave it out with select_columns"
         )
-    return _Plan(runner.shipment, schema, tasks)
+    return _Plan(runner.shipment, min(len(tasks), runner.parallelism), schema, tasks)
 
 
-def _block_reader(shipment: Shipment, task: bytes, names: list[str], limit: int | None) -> Any:
-    def read_blocks() -> Iterator[pa.Table]:
-        with shipment.unpack().call() as call:
-            stream, _ = _core.read_task(task, *call)
+@dataclass(frozen=True)
+class _Read:
+    shipment: Shipment
+    at_once: int
+    task: bytes
+    rays_filters: tuple[Expr, ...]
+    names: dict[str, str]
+    limit: int | None
+
+    def blocks(self) -> Iterator[pa.Table]:
+        with self.shipment.unpack(self.at_once).call() as call:
+            stream, _ = _core.read_task(self.task, *call)
             with _arrow.import_reader(stream) as reader:
-                for block in _blocks(reader, limit):
-                    yield block.rename_columns(names)
-
-    return read_blocks
+                for block in _blocks(reader, None if self.rays_filters else self.limit):
+                    for predicate in self.rays_filters:
+                        block = BlockAccessor.for_block(block).filter(predicate)
+                    yield block.select(list(self.names)).rename_columns(list(self.names.values()))
 
 
 def _blocks(reader: pa.RecordBatchReader, limit: int | None) -> Iterator[pa.Table]:

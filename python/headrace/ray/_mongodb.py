@@ -1,9 +1,9 @@
 from __future__ import annotations
 
-from typing import Any, Unpack
+from typing import Any
 
-from .._job import JobOptions
 from .._read import read_mongo
+from .._sinks import mongo_sink
 from ._datasink import Datasink
 from ._datasource import Datasource
 
@@ -33,12 +33,9 @@ class MongoDatasink(Datasink):
         uri: str,
         database: str | None = None,
         collection: str | None = None,
-        *,
-        mode: str = "append",
-        username: str | None = None,
-        password: str | None = None,
-        **options: Unpack[JobOptions],
+        **options: Any,
     ) -> None:
-        place = {"location": uri, "database": database, "collection": collection}
-        login = {"username": username, "password": password}
-        super().__init__({"type": "mongodb", "mode": mode, **place, **login}, **options)
+        of_sink = {
+            name: options.pop(name) for name in mongo_sink.__kwdefaults__ or () if name in options
+        }
+        super().__init__(mongo_sink(uri, database, collection, **of_sink), **options)

@@ -19,7 +19,7 @@ MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 
 
 def translate(expr: Expr, fields: Mapping[str, pa.Field]) -> Tree | None:
-    """`fields` gives the stored field for each name that `expr` may use."""
+    """`fields` are the columns that `expr` may use."""
     if not isinstance(expr, BinaryExpr | UnaryExpr):
         return None
     op = expr.op.value
