@@ -188,7 +188,7 @@ HR_API hr_status hr_job_schema(hr_job *job, hr_type **out, hr_error *err);
 HR_API hr_status hr_job_count(hr_job *job, int64_t *out, hr_error *err);
 /* What the last call did, as JSON that lives until the next call:
  * {"rows_read", "rows_written", "rows_rejected", "bytes_read", "splits", "seconds",
- *  "json_columns": [...]} and the counters of the job's sinks. */
+ *  "json_columns": [...], "warnings": [...]} and the counters of the job's sinks. */
 HR_API const char *hr_job_summary(const hr_job *job);
 
 /* Sets *out to NULL after the last batch. */
@@ -373,6 +373,11 @@ typedef struct hr_source_ops {
     void (*close)(void *reader);
     /* Optional. Appends bytes that change when the input does, so that a resume can refuse. */
     hr_status (*identify)(void *self, hr_buf *out, hr_error *err);
+    /* Optional, for a source that changes while it is read. `at_least` is `column >= literal`, with
+     * a null for any value. Appends the column's greatest such value as Extended JSON; "null" if
+     * there is none, and nothing if it cannot tell. An incremental read ends there. */
+    hr_status (*maximum)(void *self, const hr_scan *scan, const hr_filter *at_least, hr_buf *out,
+                         hr_error *err);
 } hr_source_ops;
 
 enum {

@@ -9,6 +9,7 @@ orders.write_parquet("orders")
 from . import _before_core, _core  # noqa: F401
 from ._connectors import Datasink, Datasource, WriteTask
 from ._dataset import Dataset
+from ._expression import Expr, col, lit
 from ._job import JobOptions, Summary
 from ._read import from_arrow, from_ray, read_datasource, read_json, read_mongo, read_parquet
 from ._runner import runner
@@ -34,6 +35,7 @@ __all__ = [
     "Datasource",
     "DeniedError",
     "ExistsError",
+    "Expr",
     "HeadraceError",
     "JobOptions",
     "NotFoundError",
@@ -44,9 +46,11 @@ __all__ = [
     "UnavailableError",
     "UsageError",
     "WriteTask",
+    "col",
     "from_arrow",
     "from_ray",
     "json_sink",
+    "lit",
     "mongo_sink",
     "parquet_sink",
     "read_datasource",

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from . import _arrow, _core, _plugins, _ray_objects
 from ._connectors import Datasink
+from ._expression import Condition, where
 from ._job import Action, Job, JobOptions, Options, Path, Summary, T, given
 from ._sinks import MongoMode, SaveMode, Sink, json_sink, mongo_sink, parquet_sink, shared_key
 from .errors import UsageError
@@ -35,6 +36,28 @@ class Dataset:
         """Sets options of the job, such as `memory="512MB"`. None restores a default."""
         job = replace(self._job, options={**self._job.options, **options})
         return Dataset(job, self._description)
+
+    def filter(self, fn: Condition | None = None, expr: Condition | None = None) -> Dataset:
+        """Keeps the rows for which a condition is true; the source skips what it can.
+
+        The condition is SQL text, an `hr.col` expression or a pyarrow expression, in either place.
+        """
+        condition = expr if fn is None else fn
+        if condition is None or (fn is not None and expr is not None):
+            raise UsageError("filter takes one condition")
+        return self._then({"type": "filter", "where": where(condition)}, f"filter({condition!r})")
+
+    def incremental(
+        self, field: str | Sequence[str], state: Path, *, key: str | Sequence[str] | None = None
+    ) -> Dataset:
+        """Reads only the rows that are new since the last run, by a field that never falls.
+
+        The file `state` holds the watermark, which a write, `to_arrow` and `to_pandas` move once
+        they succeed. Rows that tie with it are told apart by `key`, else by `_id`, else whole.
+        """
+        options = given({"incremental": field, "state": state, "key": key})
+        job = replace(self._job, options={**self._job.options, **options})
+        return Dataset(job, f"{self._description}.incremental({field!r})")
 
     def limit(self, limit: int) -> Dataset:
         """Keeps the first `limit` rows, and stops reading there."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
@@ -59,6 +60,8 @@ class Summary:
     seconds: float = 0.0
     json_columns: list[str] = field(default_factory=list)
     """The columns whose values share no Arrow type, and so are kept as JSON."""
+    warnings: list[str] = field(default_factory=list)
+    """What may be a mistake, such as a filter on a field that no document has."""
     counters: dict[str, int] = field(default_factory=dict)
     """Whatever else the engine and the sinks counted."""
 
@@ -81,7 +84,10 @@ class Job:
     def execute(self, action: Action[T], sinks: Sequence[Options] = ()) -> tuple[T, Summary]:
         with self.call(sinks, _runner.current(self)) as call:
             result, summary = action(*call)
-        return result, Summary.parse(summary)
+        parsed = Summary.parse(summary)
+        for warning in parsed.warnings:
+            warnings.warn(warning, stacklevel=4)
+        return result, parsed
 
     @contextmanager
     def call(

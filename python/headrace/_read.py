@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from . import _arrow, _core, _extended_json, _plugins, _ray_objects
 from ._connectors import Datasource
 from ._dataset import Dataset
+from ._expression import Condition
 from ._job import Job, OnError, Options, Path, Schema, given
 
 if TYPE_CHECKING:
@@ -106,6 +107,7 @@ def read_parquet(
     paths: Path | Sequence[Path],
     *,
     columns: Sequence[str] | None = None,
+    filter: Condition | None = None,
     schema: Schema | None = None,
     endpoint: str | None = None,
     override_num_blocks: int | None = None,
@@ -115,6 +117,7 @@ def read_parquet(
     """Reads Parquet files, whose schemas may differ. The arguments are as in `read_json`."""
     options = {"schema": schema, **_scale(override_num_blocks, parallelism, concurrency)}
     rows = _read_files("parquet", paths, endpoint, options)
+    rows = rows if filter is None else rows.filter(filter)
     return rows if columns is None else rows.select_columns(columns)
 
 

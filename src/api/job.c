@@ -223,6 +223,8 @@ hr_status hr_job_collect(hr_job *job, struct ArrowArrayStream *out, hr_error *er
         rc = hr_parallel_for(&lead.run->context, all.batches.count, widen_batch, &all, err);
     if (rc == HR_OK)
         rc = hr_stream_of_batches(out, lead.type, &all.batches, err);
+    if (rc == HR_OK && (rc = hr_lead_save_state(&lead, err)) != HR_OK)
+        out->release(out);
     hr_batches_clear(&all.batches);
     hr_lead_clear(&lead);
     return rc;

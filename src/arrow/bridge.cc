@@ -90,6 +90,7 @@ const hr_arrow *hr_arrow_table(void)
         hr_arrow filled{};
         filled.version = HR_ARROW_VERSION;
         bridge::add_file_systems(filled);
+        bridge::add_filters(filled);
         bridge::add_streams(filled);
         bridge::add_parquet_reader(filled);
         bridge::add_parquet_writer(filled);

@@ -91,6 +91,12 @@ typedef struct hr_arrow {
     hr_status (*parquet_write)(hr_parquet_writer *writer, struct ArrowArray *batch, hr_error *err);
     hr_status (*parquet_finish)(hr_parquet_writer *writer, hr_error *err);
     void (*parquet_destroy)(hr_parquet_writer *writer);
+
+    /* Takes over `schema` and `batch`, and gives the rows whose bit in `marks` is set. */
+    hr_status (*filter)(struct ArrowArray *out, struct ArrowSchema *schema,
+                        struct ArrowArray *batch, const uint8_t *marks, hr_error *err);
+    /* A serialized expression as the JSON tree of a filter, which the caller frees. */
+    hr_status (*translate_expression)(char **tree, hr_bytes serialized, hr_error *err);
 } hr_arrow;
 
 /* The module's only export. */

@@ -58,6 +58,7 @@ Status output_open(hr_output **out, hr_fs *fs, const char *path, const char *com
 Status copy_through(hr_fs *fs, const hr_file *from, const char *to);
 
 void add_file_systems(hr_arrow &table);
+void add_filters(hr_arrow &table);
 void add_streams(hr_arrow &table);
 void add_parquet_reader(hr_arrow &table);
 void add_parquet_writer(hr_arrow &table);

@@ -23,6 +23,9 @@ static void describe_losses(hr_buf *line, const json_t *summary)
         hr_buf_printf(line, "; %" PRId64 " row%s rejected", rejected, plural(rejected));
     if (nulled)
         hr_buf_printf(line, "; %" PRId64 " value%s set to null", nulled, plural(nulled));
+    const json_t *warnings = json_object_get(summary, "warnings");
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        hr_buf_printf(line, "; %s", json_string_value(json_array_get(warnings, i)));
 }
 
 static void describe_json_columns(hr_buf *line, const json_t *summary)

@@ -120,6 +120,11 @@ static hr_status check_columns(const hr_lead *lead, hr_error *err)
     bool typed = lead->run->source_traits & HR_SOURCE_TYPED;
     bool proven =
         total->cut_short ? typed && lead->run->plan.n_splits == 1 : typed || total->rows_read;
+    /* The documents that a filter left out may have had it. */
+    proven &= typed || !lead->run->scan.filter;
+    const hr_filter *filter = lead->run->spec.where.filter;
+    if (proven && filter && total->tested.type)
+        HR_TRY(hr_filter_check(filter, total->tested.type, err));
     for (size_t i = 0; proven && total->scanned.type && i < total->scanned.type->n_children; i++)
         if (total->scanned.type->children[i]->facts & HR_FACT_ABSENT)
             return hr_fail(err, HR_USAGE,
@@ -194,6 +199,7 @@ static bool all_decline(const hr_run *run)
 static hr_status begin(hr_lead *lead, hr_error *err)
 {
     hr_run *run = lead->run;
+    HR_TRY(hr_watermark_load(run, err));
     HR_TRY(run->source_ops->plan(run->source, &run->scan, &run->plan, &run->source_traits, err));
     HR_TRY(hr_lead_record_input(lead, err));
     /* A target that is refused should not cost a first pass. */
@@ -257,6 +263,12 @@ static hr_status commit_output(hr_lead *lead, size_t index, hr_error *err)
                           (hr_bytes){(uint8_t *)number, hr_print_uint64(number, index)}, err);
 }
 
+hr_status hr_lead_save_state(const hr_lead *lead, hr_error *err)
+{
+    return lead->total.cut_short ? HR_OK
+                                 : hr_watermark_save(lead->run, &lead->total.increment.peak, err);
+}
+
 hr_status hr_lead_commit(hr_lead *lead, hr_error *err)
 {
     hr_run *run = lead->run;
@@ -276,7 +288,7 @@ hr_status hr_lead_commit(hr_lead *lead, hr_error *err)
         HR_TRY(commit_output(lead, run->n_sinks, err));
     for (size_t i = 0; i < run->n_sinks; i++)
         HR_TRY(commit_output(lead, i, err));
-    return HR_OK;
+    return run->goal == HR_GOAL_WRITE ? hr_lead_save_state(lead, err) : HR_OK;
 }
 
 void hr_lead_clear(hr_lead *lead)

@@ -47,6 +47,8 @@ hr_status hr_lead_settle(hr_lead *lead, const hr_type *scanned, const hr_type *o
                          hr_error *err);
 /* Settles the schema and commits each output in turn. */
 hr_status hr_lead_commit(hr_lead *lead, hr_error *err);
+/* Moves an incremental read's watermark. The commit does it for a write. */
+hr_status hr_lead_save_state(const hr_lead *lead, hr_error *err);
 /* Takes back what was begun and not committed, and frees the run. */
 void hr_lead_clear(hr_lead *lead);
 

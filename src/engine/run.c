@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "engine/watermark.h"
+
 /* A block and the columns made from it then fit in a core's cache, or nearly. */
 #define LARGEST_BLOCK (2 * HR_MIB)
 #define SMALLEST_BLOCK 256
@@ -84,9 +86,15 @@ static void describe_scan(hr_run *run)
                                  (run->n_sinks && hr_sinks_are(run, HR_SINK_DOCUMENTS) &&
                                   !spec->columns && !spec->n_steps));
     /* A row that is rejected goes to the file whole, and does not count toward the limit. */
-    run->scan.columns = counts ? no_columns : rejects ? NULL : spec->columns;
-    run->scan.n_columns = counts || rejects ? 0 : spec->n_columns;
-    run->scan.limit = rejects ? -1 : spec->limit;
+    hr_names columns =
+        counts ? (hr_names){no_columns, 0} : (hr_names){spec->columns, spec->n_columns};
+    if (spec->where.tested.items)
+        columns = counts && !spec->where.incremental ? spec->where.tested : spec->where.scanned;
+    run->counts = counts;
+    run->scan.columns = rejects ? NULL : columns.items;
+    run->scan.n_columns = rejects ? 0 : columns.count;
+    run->scan.filter = spec->where.filter;
+    run->scan.limit = rejects || spec->where.tested.items ? -1 : spec->limit;
     run->scan.splits = hr_option_integer(hr_run_options(run), "splits");
     run->scan.slow_consumer = spec->n_steps || !hr_sinks_are(run, HR_SINK_STAGED);
     run->scan.parallelism =
@@ -146,6 +154,7 @@ void hr_run_free(hr_run *run)
     if (run->source_created && run->source_ops->destroy)
         run->source_ops->destroy(run->source);
     free(run->outputs);
+    hr_watermark_free(run->watermark);
     hr_plan_clear(&run->plan);
     hr_spec_clear(&run->spec);
     free(run);

@@ -33,6 +33,8 @@ typedef struct hr_output {
     hr_buf state;
 } hr_output;
 
+typedef struct hr_watermark hr_watermark;
+
 typedef struct hr_run {
     hr_context context;
     const json_t *job;
@@ -47,7 +49,9 @@ typedef struct hr_run {
     bool source_created;
     unsigned source_traits;
     hr_scan scan;
-    bool documents; /* documents stay whole */
+    bool documents;          /* documents stay whole */
+    bool counts;             /* only the number of rows is wanted */
+    hr_watermark *watermark; /* of an incremental read, once it is loaded or adopted */
     hr_plan plan;
 
     char id[HR_NONCE_SIZE];

@@ -5,6 +5,7 @@
 #include "codec/encode.h"
 #include "column/lattice.h"
 #include "engine/fetch.h"
+#include "engine/sieve.h"
 
 struct hr_scanner {
     hr_run *run;
@@ -17,13 +18,17 @@ struct hr_scanner {
 
     hr_scan scan;
     hr_fetcher *fetcher;
-    int64_t rows_in_split; /* before the batch at hand, rejected ones included */
+    int64_t rows_in_split; /* before the block, rejected ones included */
     hr_block block;
     hr_documents documents; /* in `block` */
-    int64_t rows_taken;     /* of `block`'s batch */
+    int64_t rows_taken;     /* of those in `block` that the filter keeps */
+    hr_sieve sieve;
+    hr_batch *kept; /* what the filter keeps of `block`'s batch */
     hr_decoder *decoder;
     hr_arena arena;
 };
+
+static hr_refuse_fn refuse;
 
 hr_scanner *hr_scanner_new(hr_run *run, const hr_order *order, size_t first, size_t count,
                            hr_rejects *rejects, hr_tally *tally)
@@ -32,7 +37,8 @@ hr_scanner *hr_scanner_new(hr_run *run, const hr_order *order, size_t first, siz
     if (!scanner)
         return NULL;
     const hr_spec *spec = &run->spec;
-    bool counts = run->scan.columns && !run->scan.n_columns && run->goal == HR_GOAL_COUNT;
+    static const char *const no_columns[] = {NULL};
+    bool counts = run->counts;
     const hr_type *given = counts ? NULL : spec->schema;
     *scanner = (hr_scanner){
         .run = run,
@@ -45,11 +51,12 @@ hr_scanner *hr_scanner_new(hr_run *run, const hr_order *order, size_t first, siz
         .decoding = {.type = given ? given : order->seed,
                      .strict = given != NULL,
                      .documents = run->documents,
-                     .columns = counts ? run->scan.columns : spec->columns,
+                     .columns = counts ? no_columns : spec->columns,
                      .n_columns = counts ? 0 : spec->n_columns,
                      .on_error = spec->on_error,
                      .most_cells = run->scan.block_bytes},
         .scan = run->scan,
+        .sieve = {.run = run, .tally = tally, .refuse = refuse, .user = scanner},
     };
     scanner->scan.types_only = order->purpose == HR_PURPOSE_TYPES_ONLY;
     tally->scanned.type = hr_type_hold(scanner->decoding.type);
@@ -68,56 +75,106 @@ void hr_scanner_free(hr_scanner *scanner)
     if (!scanner)
         return;
     close_split(scanner);
+    hr_batch_free(scanner->kept);
+    hr_sieve_clear(&scanner->sieve);
     hr_decoder_free(scanner->decoder);
     hr_arena_free(&scanner->arena);
     free(scanner);
 }
 
-static hr_status refuse(hr_scanner *scanner, const hr_fault *fault, const hr_value *row,
-                        hr_error *err)
+/* The fault's `rows_before` counts from the start of the block. */
+static hr_status refuse(void *user, const hr_fault *fault, hr_error *err)
 {
+    hr_scanner *scanner = user;
+    const hr_block *block = &scanner->block;
     char place[512];
-    hr_fetcher_locate(scanner->fetcher, &scanner->block, fault->offset, place, sizeof place);
+    hr_fetcher_locate(scanner->fetcher, block, fault->offset, place, sizeof place);
     if (!*place)
         hr_name_row(place, sizeof place, scanner->rows_in_split + fault->rows_before,
                     scanner->order, scanner->next_split - 1);
     if (fault->fatal)
         return hr_fail(err, HR_DATA, "%.400s: %.600s", place, fault->reason);
-    return hr_reject(scanner->rejects, place, fault->reason, fault->misfit, row, err);
+    hr_value row = {.kind = hr_block_is_bson(block) ? HR_VALUE_BSON : HR_VALUE_JSON,
+                    .subtype = HR_BSON_DOCUMENT,
+                    .bytes = fault->document};
+    if (block->kind == HR_BLOCK_BATCH)
+        hr_row_value(&row, block->batch, fault->rows_before);
+    return hr_reject(scanner->rejects, place, fault->reason, fault->misfit, &row, err);
 }
 
-static hr_status take_documents(hr_scanner *scanner, hr_batch **out, hr_error *err)
+/* The number in the block of a row among those being taken. */
+static int64_t number_of(const hr_scanner *scanner, int64_t row)
+{
+    return scanner->scan.filter
+               ? hr_sieve_number(&scanner->sieve, scanner->sieve.n_taken + (size_t)row)
+               : scanner->rows_taken + row;
+}
+
+static void end_block(hr_scanner *scanner)
+{
+    scanner->rows_in_split += scanner->scan.filter ? scanner->sieve.rows : scanner->rows_taken;
+    hr_batch_free(scanner->kept);
+    scanner->kept = NULL;
+    hr_block_release(&scanner->block);
+}
+
+static void pass_rows(hr_scanner *scanner, int64_t rows)
+{
+    scanner->rows_taken += rows;
+    scanner->sieve.n_taken += scanner->scan.filter ? (size_t)rows : 0;
+}
+
+static hr_status bare_rows(const hr_scanner *scanner, hr_batch **out, int64_t rows, hr_error *err)
+{
+    hr_type *type = hr_type_new("", "+s");
+    hr_status rc = type ? hr_batch_of_nulls(out, type, HR_MIN(rows, scanner->rows_left), err)
+                        : hr_no_memory(err);
+    hr_type_free(type);
+    return rc;
+}
+
+static hr_status decode(hr_scanner *scanner, hr_documents *documents, hr_batch **out, hr_error *err)
 {
     if (!scanner->decoder && !(scanner->decoder = hr_decoder_new(&scanner->decoding)))
         return hr_no_memory(err);
     hr_decoded decoded;
-    HR_TRY(hr_decode(scanner->decoder, &scanner->documents, scanner->rows_left, &scanner->arena,
-                     &decoded, err));
+    HR_TRY(
+        hr_decode(scanner->decoder, documents, scanner->rows_left, &scanner->arena, &decoded, err));
     *out = decoded.batch;
     for (size_t i = 0; i < decoded.n_faults; i++) {
-        hr_value row = {.kind = hr_block_is_bson(&scanner->block) ? HR_VALUE_BSON : HR_VALUE_JSON,
-                        .subtype = HR_BSON_DOCUMENT,
-                        .bytes = decoded.faults[i].document};
-        HR_TRY(refuse(scanner, &decoded.faults[i], &row, err));
+        hr_fault fault = decoded.faults[i];
+        fault.rows_before = number_of(scanner, fault.rows_before);
+        HR_TRY(refuse(scanner, &fault, err));
     }
-    scanner->rows_in_split += hr_batch_rows(*out) + (int64_t)decoded.n_faults;
+    pass_rows(scanner, hr_batch_rows(*out) + (int64_t)decoded.n_faults);
     scanner->tally->values_nulled += decoded.nulled;
-    if (!hr_documents_left(&scanner->documents))
-        hr_block_release(&scanner->block);
+    return HR_OK;
+}
+
+/* Gives no batch for documents that the filter leaves out. */
+static hr_status take_documents(hr_scanner *scanner, hr_batch **out, hr_error *err)
+{
+    hr_documents picked = {0};
+    HR_TRY(scanner->scan.filter ? hr_sieve_pick(&scanner->sieve, &scanner->documents, &picked, err)
+                                : decode(scanner, &scanner->documents, out, err));
+    if (picked.n_picks && scanner->run->counts) {
+        HR_TRY(bare_rows(scanner, out, (int64_t)picked.n_picks, err));
+        pass_rows(scanner, hr_batch_rows(*out));
+    } else if (picked.n_picks) {
+        HR_TRY(decode(scanner, &picked, out, err));
+    }
+    if (!hr_documents_left(&scanner->documents) && !hr_sieve_holds_more(&scanner->sieve))
+        end_block(scanner);
     return HR_OK;
 }
 
 static hr_status refuse_row(void *user, int64_t row, hr_error *err)
 {
-    hr_scanner *scanner = user;
-    hr_value value;
-    hr_row_value(&value, scanner->block.batch, scanner->rows_taken + row);
     hr_error cause = *err;
-    hr_fault fault = {.offset = (size_t)(scanner->rows_taken + row),
-                      .rows_before = row,
-                      .misfit = true,
-                      .reason = cause.message};
-    return refuse(scanner, &fault, &value, err);
+    int64_t number = number_of(user, row);
+    hr_fault fault = {
+        .offset = (size_t)number, .rows_before = number, .misfit = true, .reason = cause.message};
+    return refuse(user, &fault, err);
 }
 
 /* Replaces *batch with what a call just made of it. */
@@ -131,7 +188,11 @@ static hr_status replace(hr_batch **batch, hr_batch *const *made, hr_status rc)
 static hr_status take_rows(hr_scanner *scanner, hr_batch **out, hr_error *err)
 {
     const hr_decoding *decoding = &scanner->decoding;
-    const hr_batch *whole = scanner->block.batch;
+    hr_names columns = {decoding->columns, decoding->n_columns};
+    if (scanner->scan.filter && !scanner->kept)
+        HR_TRY(hr_sieve_batch(&scanner->sieve, decoding->strict ? (hr_names){0} : columns,
+                              &scanner->kept, err));
+    const hr_batch *whole = scanner->kept ? scanner->kept : scanner->block.batch;
     int64_t rows = HR_MIN(hr_batch_rows(whole) - scanner->rows_taken, scanner->rows_left);
     hr_batch *made = NULL;
     if (rows == hr_batch_rows(whole))
@@ -148,21 +209,16 @@ static hr_status take_rows(hr_scanner *scanner, hr_batch **out, hr_error *err)
         HR_TRY(replace(out, &made,
                        hr_batch_select(&made, *out, decoding->columns, decoding->n_columns, err)));
     }
-    scanner->rows_in_split += rows;
-    scanner->rows_taken += rows;
+    pass_rows(scanner, rows);
     if (scanner->rows_taken == hr_batch_rows(whole))
-        hr_block_release(&scanner->block);
+        end_block(scanner);
     return HR_OK;
 }
 
 static hr_status take_count(hr_scanner *scanner, hr_batch **out, hr_error *err)
 {
-    hr_type *type = hr_type_new("", "+s");
-    hr_status rc =
-        type ? hr_batch_of_nulls(out, type, HR_MIN(scanner->block.rows, scanner->rows_left), err)
-             : hr_no_memory(err);
-    hr_type_free(type);
-    hr_block_release(&scanner->block);
+    hr_status rc = bare_rows(scanner, out, scanner->block.rows, err);
+    end_block(scanner);
     return rc;
 }
 
@@ -234,8 +290,8 @@ static hr_status next_block(hr_scanner *scanner, hr_error *err)
     while (block->kind == HR_BLOCK_END &&
            (scanner->fetcher || scanner->next_split < scanner->end_split)) {
         if (!scanner->fetcher) {
-            bool limited =
-                scanner->order->limit >= 0 && scanner->decoding.on_error != HR_ON_ERROR_REJECT;
+            bool limited = scanner->order->limit >= 0 && !scanner->scan.filter &&
+                           scanner->decoding.on_error != HR_ON_ERROR_REJECT;
             scanner->scan.limit = limited ? scanner->rows_left : -1;
             scanner->rows_in_split = 0;
             hr_bytes split =
@@ -248,6 +304,7 @@ static hr_status next_block(hr_scanner *scanner, hr_error *err)
         scanner->run->bytes += bytes;
         scanner->documents = hr_documents_of(block);
         scanner->rows_taken = 0;
+        hr_sieve_start(&scanner->sieve, block);
         if (block->kind == HR_BLOCK_END) {
             close_split(scanner);
             scanner->run->finished_splits++;
@@ -266,14 +323,17 @@ hr_status hr_scanner_next(hr_scanner *scanner, hr_batch **out, hr_error *err)
         scanner->tally->cut_short = true;
         return HR_OK;
     }
-    HR_TRY(hr_check_cancel(&scanner->run->context, err));
-    HR_TRY(next_block(scanner, err));
-    hr_block_kind kind = scanner->block.kind;
-    if (kind == HR_BLOCK_END)
-        return HR_OK;
-    hr_status rc = kind == HR_BLOCK_BATCH   ? take_rows(scanner, out, err)
-                   : kind == HR_BLOCK_COUNT ? take_count(scanner, out, err)
-                                            : take_documents(scanner, out, err);
+    hr_status rc = HR_OK;
+    while (rc == HR_OK && !*out) {
+        HR_TRY(hr_check_cancel(&scanner->run->context, err));
+        HR_TRY(next_block(scanner, err));
+        hr_block_kind kind = scanner->block.kind;
+        if (kind == HR_BLOCK_END)
+            return HR_OK;
+        rc = kind == HR_BLOCK_BATCH   ? take_rows(scanner, out, err)
+             : kind == HR_BLOCK_COUNT ? take_count(scanner, out, err)
+                                      : take_documents(scanner, out, err);
+    }
     if (rc == HR_OK)
         rc = widen(scanner, out, err);
     if (rc != HR_OK)

@@ -7,6 +7,8 @@
 
 /* clang-format off */
 const hr_option hr_job_options[] = {
+    {.name = "where", .kind = HR_OPTION_JSON,
+     .help = "keep only the rows that meet this SQL condition: \"total > 5 AND city = 'Oslo'\""},
     {.name = "columns", .kind = HR_OPTION_NAMES, .help = "keep only these columns, in this order"},
     {.name = "limit", .kind = HR_OPTION_INTEGER, .help = "stop after this many rows"},
     {.name = "schema", .kind = HR_OPTION_JSON,
@@ -15,6 +17,9 @@ const hr_option hr_job_options[] = {
      .help = "take the schema from this many rows; a later row that needs more is an error"},
     {.name = "raw", .kind = HR_OPTION_FLAG, .help = "keep documents whole, in one column"},
     {.name = "key", .kind = HR_OPTION_NAMES, .help = "the columns that identify a row"},
+    {.name = "incremental", .kind = HR_OPTION_JSON,
+     .help = "read only the rows that are new since the last run, by this rising field"},
+    {.name = "state", .help = "the local file in which an incremental read keeps its watermark"},
     {.name = "on_error", .choices = "fail|reject|null",
      .help = "what to do with a row that is malformed, refused or does not fit the schema"},
     {.name = "rejects", .help = "the JSON Lines file that such rows go to, with their reasons"},
@@ -119,6 +124,11 @@ static hr_status narrow_columns(hr_spec *spec, const json_t *names, hr_error *er
     return rc;
 }
 
+static hr_names selected(const hr_spec *spec)
+{
+    return (hr_names){spec->columns, spec->n_columns};
+}
+
 /* Folds the step into the scan, if every step before it was. */
 static hr_status fuse(hr_spec *spec, const hr_part *step, bool *fused, hr_error *err)
 {
@@ -126,6 +136,9 @@ static hr_status fuse(hr_spec *spec, const hr_part *step, bool *fused, hr_error 
     *fused = spec->n_steps == 0;
     if (*fused && strcmp(step->plugin.name, "select") == 0)
         return narrow_columns(spec, hr_option_json(options, "columns"), err);
+    if (*fused && strcmp(step->plugin.name, "filter") == 0 && spec->limit < 0)
+        return hr_where_add(&spec->where, json_object_get(step->options, "where"), selected(spec),
+                            err);
     if (*fused && strcmp(step->plugin.name, "limit") == 0) {
         int64_t rows = hr_option_integer(options, "rows");
         spec->limit = spec->limit < 0 ? rows : HR_MIN(spec->limit, rows);
@@ -158,7 +171,8 @@ static hr_status read_steps(hr_spec *spec, const json_t *job, const hr_catalog *
     /* These options of the job are steps, which come after the listed ones. */
     static const struct {
         const char *option, *type, *parameter;
-    } shorthands[] = {{"columns", "select", "columns"}, {"limit", "limit", "rows"}};
+    } shorthands[] = {
+        {"where", "filter", "where"}, {"columns", "select", "columns"}, {"limit", "limit", "rows"}};
 
     const json_t *steps = json_object_get(job, "steps");
     for (size_t i = 0; i < json_array_size(steps); i++)
@@ -196,10 +210,7 @@ static hr_status read_schema(hr_spec *spec, hr_error *err)
 static hr_status cut_schema(hr_spec *spec, hr_error *err)
 {
     hr_type *whole = spec->schema;
-    spec->schema = hr_type_clone(whole, "");
-    for (size_t i = 0; i < spec->n_columns; i++)
-        spec->schema = hr_type_add(
-            spec->schema, hr_type_hold(whole->children[hr_type_find(whole, spec->columns[i], i)]));
+    spec->schema = hr_schema_cut(whole, selected(spec));
     hr_type_free(whole);
     return spec->schema ? HR_OK : hr_no_memory(err);
 }
@@ -271,6 +282,7 @@ hr_status hr_spec_read(hr_spec *spec, const json_t *job, const hr_catalog *catal
     if (spec->columns && hr_json_flag(spec->options, "raw"))
         return hr_fail(err, HR_USAGE,
                        "\"raw\" keeps documents whole, so it takes no schema and no columns");
+    HR_TRY(hr_where_finish(&spec->where, spec->options, spec->schema, selected(spec), err));
     return spec->schema && spec->columns ? cut_schema(spec, err) : HR_OK;
 }
 
@@ -288,6 +300,7 @@ void hr_spec_clear(hr_spec *spec)
     json_decref(spec->rejects.options);
     free_parts(spec->sinks, spec->n_sinks);
     free_parts(spec->steps, spec->n_steps);
+    hr_where_clear(&spec->where);
     hr_type_free(spec->schema);
     free_columns(spec);
     *spec = (hr_spec){0};

@@ -3,6 +3,7 @@
 #define HR_SPEC_H
 
 #include "codec/decode.h"
+#include "engine/where.h"
 #include "plugin/options.h"
 
 extern const hr_option hr_job_options[];
@@ -44,6 +45,7 @@ typedef struct hr_spec {
     hr_type *schema;      /* given by the user, cut to `columns`; or NULL */
     const char **columns; /* NULL for all */
     size_t n_columns;
+    hr_where where;
     int64_t limit;
 
     hr_part *steps; /* the others */

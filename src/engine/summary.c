@@ -17,6 +17,30 @@ static void list_json_columns(json_t *names, const hr_type *type, hr_buf *path)
     }
 }
 
+/* What may be a mistake, and yet may be just how these documents are. */
+static json_t *list_warnings(const hr_lead *lead)
+{
+    const hr_run *run = lead->run;
+    const hr_tally *total = &lead->total;
+    const hr_type *kept = total->rows_read && !total->cut_short ? total->scanned.type : NULL;
+    json_t *warnings = json_array();
+    hr_error cause;
+    if (run->spec.where.filter && total->rows_tested && !total->rows_read &&
+        hr_filter_check(run->spec.where.filter, total->tested.type, &cause) != HR_OK)
+        json_array_append_new(warnings, json_sprintf("no row was kept: %s", cause.message));
+    for (size_t i = 0; kept && i < kept->n_children; i++)
+        if (kept->children[i]->facts & HR_FACT_ABSENT)
+            json_array_append_new(warnings,
+                                  json_sprintf("no row that was kept has the column \"%s\"",
+                                               kept->children[i]->name));
+    if (run->watermark &&
+        total->increment.repeats > (int64_t)(run->watermark->mark.ties.size / HR_TIE_SIZE))
+        json_array_append_new(warnings,
+                              json_string("new rows at the watermark were left out, as they cannot "
+                                          "be told from rows already read; give a key that can"));
+    return warnings;
+}
+
 static json_t *summary_of(const hr_lead *lead)
 {
     const hr_run *run = lead->run;
@@ -28,12 +52,15 @@ static json_t *summary_of(const hr_lead *lead)
         list_json_columns(names, lead->type, &path);
     hr_buf_free(&path);
     hr_task sum = {.counters = json_pack(
-                       "{s:I, s:I, s:I, s:I, s:I, s:I, s:f, s:o}", "rows_read",
+                       "{s:I, s:I, s:I, s:I, s:I, s:I, s:f, s:o, s:o}", "rows_read",
                        (json_int_t)total->rows_read, "rows_written", (json_int_t)total->rows_out,
                        "rows_rejected", (json_int_t)total->rows_rejected, "values_nulled",
                        (json_int_t)total->values_nulled, "bytes_read",
                        (json_int_t)total->bytes_read, "splits", (json_int_t)run->plan.n_splits,
-                       "seconds", hr_seconds() - run->started, "json_columns", names)};
+                       "seconds", hr_seconds() - run->started, "json_columns", names, "warnings",
+                       list_warnings(lead))};
+    if (sum.counters && total->increment.deferred)
+        hr_task_count(&sum, "rows_deferred", total->increment.deferred);
     if (sum.counters && lead->resumed_tasks)
         hr_task_count(&sum, "tasks_resumed", (int64_t)lead->resumed_tasks);
     for (size_t i = 0; sum.counters && i < lead->n_tasks; i++) {

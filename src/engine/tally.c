@@ -33,12 +33,20 @@ hr_status hr_tally_add(hr_tally *total, const hr_tally *next, hr_error *err)
     total->rows_rejected += next->rows_rejected;
     total->values_nulled += next->values_nulled;
     total->cut_short |= next->cut_short;
+    total->rows_tested += next->rows_tested;
+    total->increment.repeats += next->increment.repeats;
+    total->increment.deferred += next->increment.deferred;
+    HR_TRY(hr_peak_add(&total->increment.peak, &next->increment.peak, err));
+    HR_TRY(add_tracker(&total->tested, &next->tested, err));
     HR_TRY(add_tracker(&total->scanned, &next->scanned, err));
     return add_tracker(&total->output, &next->output, err);
 }
 
 void hr_tally_clear(hr_tally *tally)
 {
+    hr_peak_clear(&tally->increment.peak);
+    hr_type_free(tally->tested.type);
+    hr_type_free(tally->tested.last);
     hr_type_free(tally->scanned.type);
     hr_type_free(tally->scanned.last);
     hr_type_free(tally->output.type);

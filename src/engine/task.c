@@ -34,14 +34,15 @@ hr_status hr_order_write(hr_buf *out, const hr_order *order, const hr_run *run, 
         states = appended(states, hr_json_from_bytes(hr_buf_bytes(&run->outputs[i].state)));
     return hr_json_dump_new(
         out,
-        json_pack("{s:I, s:s, s:s, s:i, s:i, s:I, s:o, s:I, s:o, s:I, s:i, s:I, s:o, s:b, s:b}",
-                  "sharers", (json_int_t)sharers, "headrace", HR_VERSION, "run", run->id, "goal",
-                  (int)run->goal, "traits", (int)run->source_traits, "block_bytes",
-                  (json_int_t)run->scan.block_bytes, "states", states, "index",
-                  (json_int_t)order->index, "splits", splits, "first_split",
-                  (json_int_t)order->first_split, "purpose", (int)order->purpose, "limit",
-                  (json_int_t)order->limit, "seed", type_or_null(order->seed), "pinned",
-                  order->pinned, "alone", order->alone),
+        json_pack(
+            "{s:I, s:s, s:s, s:i, s:i, s:I, s:o, s:I, s:o, s:I, s:i, s:I, s:o, s:b, s:b, s:o}",
+            "sharers", (json_int_t)sharers, "headrace", HR_VERSION, "run", run->id, "goal",
+            (int)run->goal, "traits", (int)run->source_traits, "block_bytes",
+            (json_int_t)run->scan.block_bytes, "states", states, "index", (json_int_t)order->index,
+            "splits", splits, "first_split", (json_int_t)order->first_split, "purpose",
+            (int)order->purpose, "limit", (json_int_t)order->limit, "seed",
+            type_or_null(order->seed), "pinned", order->pinned, "alone", order->alone, "watermark",
+            hr_watermark_to_json(run)),
         err);
 }
 
@@ -59,7 +60,7 @@ static hr_status adopt(hr_run *run, const json_t *json, hr_error *err)
     run->scan.block_bytes = (size_t)hr_json_integer(json, "block_bytes");
     for (size_t i = 0; i < run->n_outputs; i++)
         HR_TRY(hr_json_to_bytes(&run->outputs[i].state, json_array_get(states, i), err));
-    return HR_OK;
+    return hr_watermark_adopt(run, json_object_get(json, "watermark"), err);
 }
 
 static hr_status read_order(hr_order *out, const json_t *json, hr_error *err)
@@ -130,6 +131,25 @@ static hr_status read_tracker(hr_tracker *out, const json_t *json, hr_error *err
     return read_type(&out->type, json_object_get(json, "type"), err);
 }
 
+static json_t *sifting_to_json(const hr_tally *tally)
+{
+    const hr_increment *increment = &tally->increment;
+    return hr_peak_write(json_pack("{s:o, s:I, s:I, s:I}", "type", type_or_null(tally->tested.type),
+                                   "rows", (json_int_t)tally->rows_tested, "repeats",
+                                   (json_int_t)increment->repeats, "deferred",
+                                   (json_int_t)increment->deferred),
+                         &increment->peak);
+}
+
+static hr_status read_sifting(hr_tally *out, const json_t *json, hr_error *err)
+{
+    out->rows_tested = hr_json_integer(json, "rows");
+    out->increment.repeats = hr_json_integer(json, "repeats");
+    out->increment.deferred = hr_json_integer(json, "deferred");
+    HR_TRY(read_tracker(&out->tested, json, err));
+    return hr_peak_read(&out->increment.peak, json, err);
+}
+
 hr_status hr_receipt_write(hr_buf *out, const hr_receipt *receipt, hr_error *err)
 {
     const hr_tally *tally = &receipt->tally;
@@ -138,13 +158,14 @@ hr_status hr_receipt_write(hr_buf *out, const hr_receipt *receipt, hr_error *err
         outputs = appended(outputs, hr_json_from_bytes(hr_buf_bytes(&receipt->outputs[i])));
     return hr_json_dump_new(
         out,
-        json_pack("{s:I, s:o, s:o, s:I, s:I, s:I, s:I, s:I, s:b, s:O, s:o}", "index",
+        json_pack("{s:I, s:o, s:o, s:I, s:I, s:I, s:I, s:I, s:b, s:O, s:o, s:o}", "index",
                   (json_int_t)receipt->index, "scanned", tracker_to_json(&tally->scanned), "output",
                   tracker_to_json(&tally->output), "rows_read", (json_int_t)tally->rows_read,
                   "bytes_read", (json_int_t)tally->bytes_read, "rows_out",
                   (json_int_t)tally->rows_out, "rows_rejected", (json_int_t)tally->rows_rejected,
                   "values_nulled", (json_int_t)tally->values_nulled, "cut_short", tally->cut_short,
-                  "counters", receipt->counters, "outputs", outputs),
+                  "counters", receipt->counters, "outputs", outputs, "tested",
+                  sifting_to_json(tally)),
         err);
 }
 
@@ -166,6 +187,7 @@ static hr_status read_receipt(hr_receipt *out, const json_t *json, hr_error *err
         HR_TRY(output ? hr_json_to_bytes(output, json_array_get(outputs, i), err)
                       : hr_no_memory(err));
     }
+    HR_TRY(read_sifting(&out->tally, json_object_get(json, "tested"), err));
     HR_TRY(read_tracker(&out->tally.scanned, json_object_get(json, "scanned"), err));
     return read_tracker(&out->tally.output, json_object_get(json, "output"), err);
 }

@@ -3,7 +3,7 @@
 #ifndef HR_TASK_H
 #define HR_TASK_H
 
-#include "engine/run.h"
+#include "engine/watermark.h"
 
 typedef enum hr_purpose {
     HR_PURPOSE_ROWS,
@@ -33,6 +33,9 @@ typedef struct hr_tracker {
 typedef struct hr_tally {
     hr_tracker scanned, output; /* before and after the steps */
     int64_t rows_read, bytes_read, rows_out, rows_rejected, values_nulled;
+    hr_tracker tested; /* the columns that the scan's filter reads, in all rows that it saw */
+    int64_t rows_tested;
+    hr_increment increment;
     bool cut_short; /* a limit ended the read */
 } hr_tally;
 

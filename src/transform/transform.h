@@ -5,6 +5,7 @@
 #include <headrace.h>
 
 extern const hr_transform_ops hr_select_transform;
+extern const hr_transform_ops hr_filter_transform;
 extern const hr_transform_ops hr_limit_transform;
 
 #endif

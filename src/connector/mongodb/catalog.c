@@ -222,6 +222,27 @@ hr_status hr_mongo_uses_index(hr_mongo_client *client, const bson_t *pipeline,
     return HR_OK;
 }
 
+hr_status hr_mongo_is_flat(hr_mongo_client *client, const char *path, bool *out, hr_error *err)
+{
+    static const char holds_arrays[] = "isMultiKey\0\1";
+    bson_t *range = hr_doc_wrap(path, BCON_NEW("$gt", BCON_INT32(0))), *reply;
+    bson_t *command = BCON_NEW("explain", "{", "find", BCON_UTF8(client->pool->address.collection),
+                               "filter", BCON_DOCUMENT(range), "}", "verbosity", "queryPlanner");
+    bson_destroy(range);
+    HR_TRY(ask(client, command, &reply, err));
+    *out = reply && hr_doc_mentions(reply, "isMultiKey") && !hr_doc_mentions(reply, "COLLSCAN") &&
+           !memmem(bson_get_data(reply), reply->len, holds_arrays, sizeof holds_arrays - 1);
+    bson_destroy(reply);
+    return HR_OK;
+}
+
+bool hr_mongo_has_byte_order(const hr_mongo_catalog *catalog, const bson_t *options)
+{
+    return bson_has_field(catalog->entry, "options") &&
+           !bson_has_field(catalog->entry, "options.collation") &&
+           !bson_has_field(options, "collation");
+}
+
 static int64_t sample_size(int64_t rows, int64_t pieces)
 {
     int64_t wanted = HR_MAX(FEWEST_SAMPLES, HR_MIN(pieces * SAMPLES_PER_PIECE, MOST_SAMPLES));

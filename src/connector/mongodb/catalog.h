@@ -34,6 +34,11 @@ hr_status hr_mongo_probe_records(hr_mongo_client *client, hr_mongo_records *out,
 hr_status hr_mongo_uses_index(hr_mongo_client *client, const bson_t *pipeline,
                               const bson_t *options, bool *out, hr_error *err);
 
+/* Whether an index shows that no array lies on `path`. */
+hr_status hr_mongo_is_flat(hr_mongo_client *client, const char *path, bool *out, hr_error *err);
+/* Whether a query with these options surely compares strings by their bytes. */
+bool hr_mongo_has_byte_order(const hr_mongo_catalog *catalog, const bson_t *options);
+
 /* Appends to `cuts`, with no keys, fewer than `pieces` rising values of `key`, or of the record id
  * if that is NULL, which cut a random sample into even pieces. */
 hr_status hr_mongo_sample_cuts(hr_mongo_client *client, const hr_mongo_catalog *catalog,

@@ -1,5 +1,7 @@
 #include "connector/mongodb/command.h"
 
+#include "connector/mongodb/match.h"
+
 /* Appends the wanted fields, and always _id, by which a read resumes and an error names a row.
  * Returns false if there should be no projection. */
 static bool project(const hr_mongo_request *request, bson_t *fields)
@@ -106,7 +108,8 @@ bson_t *hr_mongo_read_command(const hr_mongo_request *request)
     while (bson_iter_next(&item) && hr_doc_view(bson_iter_value(&item), &stage))
         hr_doc_push(stages, bson_copy(&stage));
 
-    /* The scan applies from here on, to the pipeline's rows: first its filter, as a $match. */
+    /* The scan applies from here on, to the pipeline's rows. */
+    hr_mongo_add_match(stages, request->scan->filter, split->facts);
     if (request->limit != INT64_MAX)
         hr_doc_push(stages, BCON_NEW("$limit", BCON_INT64(request->limit)));
     bson_t fields = BSON_INITIALIZER;

@@ -63,3 +63,11 @@ void hr_doc_push(bson_t *array, bson_t *item)
     BSON_APPEND_DOCUMENT(array, key, item);
     bson_destroy(item);
 }
+
+bson_t *hr_doc_wrap(const char *key, bson_t *child)
+{
+    bson_t *document = bson_new();
+    BSON_APPEND_DOCUMENT(document, key, child);
+    bson_destroy(child);
+    return document;
+}

@@ -29,6 +29,9 @@ bool hr_doc_mentions(const bson_t *document, const char *word);
 
 /* Appends `value` if it is present. */
 void hr_doc_put(bson_t *document, const char *key, bson_value_t value);
+/* {key: child}, for a key that users chose: BCON reads one such as "[a" as syntax. Takes over
+ * `child`. */
+bson_t *hr_doc_wrap(const char *key, bson_t *child);
 /* Appends `item` to an array, and destroys it. */
 void hr_doc_push(bson_t *array, bson_t *item);
 

@@ -2,6 +2,7 @@
 #include "connector/mongodb/source.h"
 
 #include "connector/mongodb/catalog.h"
+#include "connector/mongodb/match.h"
 #include "plugin/context.h"
 #include "plugin/plan.h"
 
@@ -162,11 +163,11 @@ static int64_t estimate(int64_t total, int64_t index, int64_t count)
     return total < 0 ? -1 : total / count + (index < total % count);
 }
 
-static hr_status plan_pipeline(planner *self, size_t index, hr_error *err)
+/* `pipeline` is the query's, with the scan's filter after it. */
+static hr_status plan_pipeline(planner *self, size_t index, const bson_t *pipeline, hr_error *err)
 {
     const hr_mongo_query *query = &self->source->query;
-    const bson_t *pipeline = query->pipelines[index];
-    unsigned traits = hr_mongo_stage_traits(pipeline);
+    unsigned traits = hr_mongo_stage_traits(query->pipelines[index]);
     hr_mongo_split split = self->common;
     split.pipeline = (int64_t)index;
     HR_TRY(choose_method(self, pipeline, traits, &split, err));
@@ -201,10 +202,25 @@ static hr_status take_snapshot(planner *self, hr_error *err)
 {
     const hr_mongo_query *query = &self->source->query;
     bool reads_all = query->n_pipelines == 1 && bson_empty(query->pipelines[0]) &&
-                     !self->catalog.is_view && !self->scan->columns &&
+                     !self->catalog.is_view && !self->scan->columns && !self->scan->filter &&
                      hr_mongo_scan_limit(self->scan) == INT64_MAX;
     return hr_mongo_snapshot_take(self->client, reads_all ? self->catalog.bytes : -1,
                                   parallelism(self), &self->common, err);
+}
+
+static hr_status learn_facts(planner *self, hr_error *err)
+{
+    const hr_mongo_query *query = &self->source->query;
+    bool as_stored = query->n_pipelines == 1 && bson_empty(query->pipelines[0]) &&
+                     !self->catalog.is_view && !self->catalog.time_field;
+    char *path = self->scan->filter && as_stored ? hr_mongo_open_path(self->scan->filter) : NULL;
+    bool flat = false;
+    hr_status rc = path ? hr_mongo_is_flat(self->client, path, &flat, err) : HR_OK;
+    bson_free(path);
+    self->common.facts =
+        (flat ? HR_MATCH_FLAT : 0) |
+        (hr_mongo_has_byte_order(&self->catalog, query->options) ? HR_MATCH_BYTE_ORDER : 0);
+    return rc;
 }
 
 static hr_status plan_all(planner *self, hr_error *err)
@@ -221,9 +237,14 @@ static hr_status plan_all(planner *self, hr_error *err)
     };
     if (self->source->snapshot)
         HR_TRY(take_snapshot(self, err));
-    for (size_t i = 0; i < self->source->query.n_pipelines; i++)
-        HR_TRY(plan_pipeline(self, i, err));
-    return HR_OK;
+    hr_status rc = learn_facts(self, err);
+    for (size_t i = 0; rc == HR_OK && i < self->source->query.n_pipelines; i++) {
+        bson_t *pipeline = bson_copy(self->source->query.pipelines[i]);
+        hr_mongo_add_match(pipeline, self->scan->filter, self->common.facts);
+        rc = plan_pipeline(self, i, pipeline, err);
+        bson_destroy(pipeline);
+    }
+    return rc;
 }
 
 hr_status hr_mongo_plan(void *self, const hr_scan *scan, hr_plan *plan, unsigned *traits,

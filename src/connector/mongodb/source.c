@@ -114,4 +114,5 @@ const hr_source_ops hr_mongodb_source = {
     .next = hr_mongo_next,
     .locate = hr_mongo_locate,
     .close = hr_mongo_close,
+    .maximum = hr_mongo_maximum,
 };

@@ -20,7 +20,7 @@ typedef struct hr_mongo_source {
     hr_mongo_pace pace;
 } hr_mongo_source;
 
-/* No filter is pushed down, so with one, neither a limit nor a count can be. */
+/* The server may keep more rows than a filter does, so with one, it can neither limit nor count. */
 static inline int64_t hr_mongo_scan_limit(const hr_scan *scan)
 {
     return scan->limit < 0 || scan->filter ? INT64_MAX : scan->limit;
@@ -33,6 +33,8 @@ static inline bool hr_mongo_scan_counts(const hr_scan *scan)
 
 hr_status hr_mongo_plan(void *self, const hr_scan *scan, hr_plan *plan, unsigned *traits,
                         hr_error *err);
+hr_status hr_mongo_maximum(void *self, const hr_scan *scan, const hr_filter *at_least, hr_buf *out,
+                           hr_error *err);
 hr_status hr_mongo_open(void *self, const hr_scan *scan, hr_bytes split, void **out, hr_error *err);
 hr_status hr_mongo_next(void *opened, hr_block *out, hr_error *err);
 void hr_mongo_locate(void *opened, const hr_block *block, size_t offset, char *place, size_t size);

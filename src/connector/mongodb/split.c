@@ -5,6 +5,7 @@ hr_status hr_mongo_split_add(hr_plan *plan, const hr_mongo_split *split, int64_t
 {
     bson_t out = BSON_INITIALIZER;
     BSON_APPEND_INT64(&out, "pipeline", split->pipeline);
+    BSON_APPEND_INT32(&out, "facts", (int32_t)split->facts);
     BSON_APPEND_INT32(&out, "order", (int32_t)split->order);
     BSON_APPEND_UTF8(&out, "key", split->key ? split->key : "");
     hr_doc_put(&out, "after", split->after);
@@ -42,6 +43,7 @@ hr_status hr_mongo_split_read(hr_mongo_split *out, hr_bytes bytes, size_t n_pipe
         bson_init(&in);
     *out = (hr_mongo_split){
         .pipeline = hr_doc_integer(&in, "pipeline", -1),
+        .facts = (unsigned)hr_doc_integer(&in, "facts", 0),
         .order = (hr_mongo_order)hr_doc_integer(&in, "order", HR_ORDER_NONE),
         .key = hr_doc_text(&in, "key"),
         .after = hr_doc_value(&in, "after"),

@@ -13,6 +13,7 @@ typedef enum hr_mongo_order {
 /* Texts and values point into the planner's replies, or into the split's bytes. */
 typedef struct hr_mongo_split {
     int64_t pipeline; /* which of the query's */
+    unsigned facts;   /* HR_MATCH_* */
     hr_mongo_order order;
     const char *key;      /* the field that the bounds are values of, if they are not record ids */
     bson_value_t after;   /* exclusive; absent for an open end */

@@ -1,0 +1,48 @@
+/* A filter after other steps. The scan does leading ones itself. */
+#include "transform/transform.h"
+
+#include "plugin/filter.h"
+#include "plugin/options.h"
+
+static hr_status open_filter(void **state, hr_context *context, const hr_options *options,
+                             void *user, hr_error *err)
+{
+    (void)context, (void)user;
+    hr_filter *filter;
+    HR_TRY(hr_filter_new(&filter, hr_option_json(options, "where"), err));
+    *state = filter;
+    return HR_OK;
+}
+
+static hr_status apply_filter(void *state, const hr_batch *in, hr_batch **out, bool *done,
+                              hr_error *err)
+{
+    *done = false;
+    /* With no columns there were no documents, and other documents might have had any field. */
+    if (in->type->n_children && !(in->type->facts & HR_FACT_DOCUMENTS))
+        HR_TRY(hr_filter_check(state, in->type, err));
+    hr_buf verdicts = {0};
+    hr_status rc = hr_filter_test(state, in, &verdicts, err);
+    if (rc == HR_OK)
+        rc = hr_batch_keep(out, in, verdicts.data, err);
+    hr_buf_free(&verdicts);
+    return rc;
+}
+
+static void close_filter(void *state)
+{
+    hr_filter_free(state);
+}
+
+const hr_transform_ops hr_filter_transform = {
+    .version = HR_PLUGIN_VERSION,
+    .name = "filter",
+    .options = (const hr_option[]){{.name = "where",
+                                    .kind = HR_OPTION_JSON,
+                                    .required = true,
+                                    .help = "the condition, as SQL text or a tree"},
+                                   {0}},
+    .open = open_filter,
+    .apply = apply_filter,
+    .close = close_filter,
+};
