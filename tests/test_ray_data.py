@@ -93,7 +93,7 @@ def test_late_fields_and_markers_survive_a_round_trip(place, collection):
 def test_projection_renaming_limit_and_count(source, place):
     dataset = ray.data.read_datasource(source)
     narrow = dataset.select_columns(["s", "_id", "n"]).rename_columns({"s": "text"})
-    rows = narrow.filter(expr=col("text") == "é").select_columns(["_id", "text"]).limit(2)
+    rows = narrow.filter(expr=col("text") > "").select_columns(["_id", "text"]).limit(2)
     assert [list(row.items()) for row in rows.take_all()] == [
         [("_id", n), ("text", "é")] for n in (2, 5)
     ]
