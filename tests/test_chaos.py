@@ -1,6 +1,6 @@
 """Seeded runs under faults, each of which must end with exactly the source's rows in the target.
 
-CI has a few; `make chaos` has 200. The seed decides the job, and which commands the faults strike at.
+CI has a few; `make chaos` has 200. The seed decides the job, and the commands that faults strike.
 """
 
 import os
