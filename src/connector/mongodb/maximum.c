@@ -13,16 +13,17 @@ typedef struct search {
     const hr_filter *at_least;
     const char *path;
     hr_mongo_client *client;
+    bool mixed; /* values were found that only the engine can order */
 } search;
 
-static bson_t *ask_for_greatest(const search *self, const bson_t *pipeline)
+/* Takes over `ordered`, which says what types to look at. */
+static bson_t *ask_for_greatest(const search *self, const bson_t *pipeline, bson_t *ordered)
 {
     bson_t *stages = bson_copy(pipeline);
     char *field = bson_strdup_printf("$%s", self->path);
     hr_mongo_add_match(stages, self->scan->filter, HR_MATCH_FLAT);
     if (self->at_least->args[1]->value.kind != HR_VALUE_NULL)
         hr_mongo_add_match(stages, self->at_least, 0);
-    bson_t *ordered = BCON_NEW("$type", "[", "number", "string", "objectId", "date", "]");
     bson_t *falling = bson_new();
     BSON_APPEND_INT32(falling, self->path, -1);
     hr_doc_push(stages, hr_doc_wrap("$match", hr_doc_wrap(self->path, ordered)));
@@ -47,23 +48,37 @@ static hr_value value_of(const bson_t *best)
                                                                                    : (hr_value){0};
 }
 
+static hr_status look(search *self, const bson_t *pipeline, bson_t *types, bson_t **best,
+                      hr_error *err)
+{
+    bson_t reply, found;
+    hr_status rc =
+        hr_mongo_run_first(self->client, ask_for_greatest(self, pipeline, types), &reply, err);
+    hr_doc_child(&reply, "cursor.firstBatch.0", &found);
+    hr_value next = value_of(&found), before = value_of(*best);
+    unsigned outcome = before.kind == HR_VALUE_NULL ? HR_GREATER : hr_compare(&next, &before);
+    self->mixed |= !outcome && next.kind != HR_VALUE_NULL;
+    if (outcome == HR_GREATER) {
+        bson_destroy(*best);
+        *best = bson_copy(&found);
+    }
+    bson_destroy(&reply);
+    return rc;
+}
+
 static hr_status find_greatest(search *self, bson_t **best, hr_error *err)
 {
     const hr_mongo_query *query = &self->source->query;
-    hr_status rc = hr_mongo_take(&self->source->pool, NULL, &self->client, err);
-    for (size_t i = 0; rc == HR_OK && i < query->n_pipelines; i++) {
-        bson_t reply, found;
-        rc = hr_mongo_run_first(self->client, ask_for_greatest(self, query->pipelines[i]), &reply,
-                                err);
-        hr_doc_child(&reply, "cursor.firstBatch.0", &found);
-        hr_value next = value_of(&found), before = value_of(*best);
-        if (before.kind == HR_VALUE_NULL || hr_compare(&next, &before) == HR_GREATER) {
-            bson_destroy(*best);
-            *best = bson_copy(&found);
-        }
-        bson_destroy(&reply);
+    HR_TRY(hr_mongo_take(&self->source->pool, NULL, &self->client, err));
+    for (size_t i = 0; i < query->n_pipelines; i++) {
+        HR_TRY(look(self, query->pipelines[i],
+                    BCON_NEW("$type", "[", "number", "string", "objectId", "date", "]"), best,
+                    err));
+        /* A schema may make a string later than every date, which the server sorts above it. */
+        if (self->at_least->args[0]->given)
+            HR_TRY(look(self, query->pipelines[i], BCON_NEW("$type", "string"), best, err));
     }
-    return rc;
+    return HR_OK;
 }
 
 static hr_status write_greatest(search *self, hr_buf *out, hr_error *err)
@@ -76,7 +91,8 @@ static hr_status write_greatest(search *self, hr_buf *out, hr_error *err)
     bool text = value.kind == HR_VALUE_STRING;
     if (rc == HR_OK && text)
         rc = hr_mongo_describe(self->client, &catalog, err);
-    if (rc == HR_OK && (!text || hr_mongo_has_byte_order(&catalog, self->source->query.options)))
+    if (rc == HR_OK && !self->mixed &&
+        (!text || hr_mongo_has_byte_order(&catalog, self->source->query.options)))
         rc = hr_write_value(&writer, &value, err);
     hr_writer_free(&writer);
     hr_mongo_catalog_clear(&catalog);
