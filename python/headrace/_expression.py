@@ -28,9 +28,7 @@ class Expr:
         return _show(self.tree)
 
     def __bool__(self) -> bool:
-        raise UsageError(
-            "join conditions with &, | and ~, each in parentheses, instead of and, or, not or a < x < b"
-        )
+        raise UsageError("join conditions with &, | and ~, each in parentheses: (a < x) & (x < b)")
 
     def __iter__(self) -> Any:
         raise TypeError("an expression is not iterable")
@@ -211,7 +209,7 @@ def _as_json(value: object) -> object:
 
 
 def _apply(op: str, *operands: object) -> Expr:
-    args = []
+    args: list[object] = []
     for tree in (lit(operand).tree for operand in operands):
         # A long chain of & or | stays one level deep.
         args += tree["args"] if op in ("and", "or") and tree.get("op") == op else [tree]
