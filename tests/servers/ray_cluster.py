@@ -74,11 +74,14 @@ class RayCluster:
 
     def busy_workers(self) -> dict[int, int]:
         """The process id of each worker that is in a task, with the index of its node."""
+        from ray._private.state import actors
+
+        resident = {actor["Pid"] for actor in actors().values()}  # Ray Data's own
         return {
             pid: index
             for index, node in enumerate(self.nodes)
             for pid, title in _workers(node)
-            if not title.startswith("ray::IDLE") and "Actor" not in title
+            if not title.startswith("ray::IDLE") and pid not in resident
         }
 
     def kill_worker(self, seconds: float = 30) -> bool:
