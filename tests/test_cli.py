@@ -59,7 +59,8 @@ def test_help_lists_what_each_command_takes(cli):
 def test_python_has_every_job_option(cli):
     section = output(cli("copy", "--help")).split("\n\n")[1]
     options = {name.replace("-", "_") for name in re.findall(r"^  --([\w-]+)", section, re.M)}
-    assert options - {"columns", "limit", "runner"} == set(hr.JobOptions.__annotations__)
+    methods = {"columns", "limit", "where", "incremental", "state", "runner"}
+    assert options - methods == set(hr.JobOptions.__annotations__)
 
 
 def test_copy_ends_with_one_line_that_names_json_columns(cli, tmp_path):
