@@ -17,6 +17,7 @@ struct hr_context {
     const char *spill_dir;
     int64_t max_retries;
     const json_t *key; /* the job's key columns: an array of strings, or NULL */
+    bool suspended;    /* it failed, and was asked to leave what a resume needs */
 
     /* Runs `count` items on the job's threads, and returns the first error. */
     hr_status (*parallel_for)(hr_context *context, size_t count, hr_item_fn *item, void *user,
