@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import uuid
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,16 @@ import pytest
 from hypothesis import settings
 from pyarrow import fs
 
-from servers import Minio, Mongod, MongoProxy, RayCluster, ReplicaSet
+from servers import (
+    Minio,
+    Mongod,
+    MongoProxy,
+    OpenSearch,
+    OpenSearch2,
+    RayCluster,
+    ReplicaSet,
+    SearchProxy,
+)
 
 ROOT = Path(__file__).parents[1]
 BUILD = ROOT / os.environ.get("HEADRACE_BUILD", "build/release")
@@ -67,6 +77,56 @@ def mongo_auth():
     }
     with Mongod(users=users) as server:
         yield server
+
+
+SEARCH_SERVERS = {"opensearch3": OpenSearch, "opensearch2": OpenSearch2}
+SANITIZED = "HEADRACE_BUILD" in os.environ
+
+
+class SearchServers(dict):
+    """Starts each kind when it is first asked for."""
+
+    def __init__(self, cleanup):
+        self.cleanup = cleanup
+
+    def __missing__(self, kind):
+        self[kind] = self.cleanup.enter_context(SEARCH_SERVERS[kind]())
+        return self[kind]
+
+
+@pytest.fixture(scope="session")
+def search_servers():
+    with ExitStack() as cleanup:
+        yield SearchServers(cleanup)
+
+
+@pytest.fixture(scope="session")
+def search(search_servers):
+    """OpenSearch 3, with `.url`, `.request` and `.load`."""
+    return search_servers["opensearch3"]
+
+
+@pytest.fixture(params=list(SEARCH_SERVERS)[: 1 if SANITIZED else None])
+def any_search(request, search_servers):
+    """Each kind of search server in turn; under a sanitizer only `search`."""
+    return search_servers[request.param]
+
+
+@pytest.fixture
+def index(search_servers):
+    """A new name. Every index that begins with it is deleted afterwards."""
+    name = unique_name()
+    yield name
+    for server in search_servers.values():
+        server.request("DELETE", f"/{name}*")
+
+
+@pytest.fixture
+def search_proxy(request):
+    """A way to the test's `any_search`, else to `search`, that records requests and adds faults."""
+    wanted = "any_search" if "any_search" in request.fixturenames else "search"
+    with SearchProxy(request.getfixturevalue(wanted).address) as proxy:
+        yield proxy
 
 
 @pytest.fixture(scope="session")

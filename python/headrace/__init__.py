@@ -1,4 +1,4 @@
-"""Moves data between MongoDB and files as Apache Arrow, with every value intact.
+"""Moves data between MongoDB, Elasticsearch and files as Apache Arrow, with every value intact.
 
 import headrace as hr
 
@@ -11,9 +11,17 @@ from ._connectors import Datasink, Datasource, WriteTask
 from ._dataset import Dataset
 from ._expression import Expr, col, lit
 from ._job import JobOptions, Summary
-from ._read import from_arrow, from_ray, read_datasource, read_json, read_mongo, read_parquet
+from ._read import (
+    from_arrow,
+    from_ray,
+    read_datasource,
+    read_elasticsearch,
+    read_json,
+    read_mongo,
+    read_parquet,
+)
 from ._runner import runner
-from ._sinks import Sink, json_sink, mongo_sink, parquet_sink
+from ._sinks import Sink, elasticsearch_sink, json_sink, mongo_sink, parquet_sink
 from .errors import (
     DataError,
     DeniedError,
@@ -47,6 +55,7 @@ __all__ = [
     "UsageError",
     "WriteTask",
     "col",
+    "elasticsearch_sink",
     "from_arrow",
     "from_ray",
     "json_sink",
@@ -54,6 +63,7 @@ __all__ = [
     "mongo_sink",
     "parquet_sink",
     "read_datasource",
+    "read_elasticsearch",
     "read_json",
     "read_mongo",
     "read_parquet",

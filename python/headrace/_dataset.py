@@ -8,7 +8,16 @@ from . import _arrow, _core, _plugins, _ray_objects
 from ._connectors import Datasink
 from ._expression import Condition, where
 from ._job import Action, Job, JobOptions, Options, Path, Summary, T, given
-from ._sinks import MongoMode, SaveMode, Sink, json_sink, mongo_sink, parquet_sink, shared_key
+from ._sinks import (
+    MongoMode,
+    SaveMode,
+    Sink,
+    elasticsearch_sink,
+    json_sink,
+    mongo_sink,
+    parquet_sink,
+    shared_key,
+)
 from .errors import UsageError
 
 if TYPE_CHECKING:
@@ -206,6 +215,21 @@ class Dataset:
             password=password,
         )
         return self.write(sink, concurrency=concurrency, resume=resume)
+
+    def write_elasticsearch(
+        self,
+        index: str | None = None,
+        *,
+        max_retries: int | None = None,
+        concurrency: int | None = None,
+        resume: bool | None = None,
+        **options: Any,
+    ) -> Summary:
+        """Writes each row as a document. The other arguments are `elasticsearch_sink`'s."""
+        rows = self if max_retries is None else self.with_options(max_retries=max_retries)
+        sink = elasticsearch_sink(index, **options)
+        self._summary = rows.write(sink, concurrency=concurrency, resume=resume)
+        return self._summary
 
     def summary(self) -> Summary | None:
         """What the last finished run of this data set did. For a stream, set `summary_json`."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
@@ -78,6 +79,28 @@ def read_mongo(
     place = [_core.redact(uri), *filter(None, [database, collection])]
     job = Job(source=given(source), options=options | options_of_scale)
     return Dataset(job, f"read_mongo({', '.join(map(repr, place))})")
+
+
+def read_elasticsearch(
+    index: str | None = None,
+    *,
+    query: Mapping[str, Any] | str | None = None,
+    schema: Schema | None = None,
+    raw: bool | None = None,
+    on_error: OnError | None = None,
+    rejects: Path | None = None,
+    max_retries: int | None = None,
+    override_num_blocks: int | None = None,
+    parallelism: int = -1,
+    concurrency: int | None = None,
+    **options: Any,
+) -> Dataset:
+    """Reads an index, alias, pattern or data stream of Elasticsearch or OpenSearch."""
+    text = query if query is None or isinstance(query, str) else json.dumps(query)
+    source = {"type": "elasticsearch", "index": index, "query": text, **options}
+    of_job = {"schema": schema, "raw": raw, "on_error": on_error, "rejects": rejects}
+    of_job |= {"max_retries": max_retries, **_scale(override_num_blocks, parallelism, concurrency)}
+    return Dataset(Job(source=given(source), options=of_job), f"read_elasticsearch({index!r})")
 
 
 def read_json(

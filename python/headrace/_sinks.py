@@ -75,6 +75,14 @@ def mongo_sink(
     return Sink(options, None if key is None else (key,) if isinstance(key, str) else tuple(key))
 
 
+def elasticsearch_sink(
+    index: str | None = None, *, key: str | Sequence[str] | None = None, **options: object
+) -> Sink:
+    """What `Dataset.write_elasticsearch` writes to."""
+    options = {"type": "elasticsearch", "index": index, **options}
+    return Sink(options, None if key is None else (key,) if isinstance(key, str) else tuple(key))
+
+
 def shared_key(sinks: Iterable[object]) -> tuple[str, ...] | None:
     """A job has one key, and no sink may be given another's unawares."""
     keys = {s.key for s in sinks if isinstance(s, Sink) and s.options["type"] != "files"}

@@ -10,14 +10,24 @@ from .mongo_sharded import ShardedCluster
 from .mongodb import Mongod, ReplicaSet
 from .process import Server, ServerError, free_port
 from .ray_cluster import RayCluster
+from .search import Elasticsearch, Elasticsearch7, OpenSearch, OpenSearch2, SearchError
+from .search_proxy import Answer, Rewrite, SearchProxy
 
 __all__ = [
+    "Answer",
+    "Elasticsearch",
+    "Elasticsearch7",
     "Fault",
     "Minio",
     "MongoProxy",
     "Mongod",
+    "OpenSearch",
+    "OpenSearch2",
     "RayCluster",
     "ReplicaSet",
+    "Rewrite",
+    "SearchError",
+    "SearchProxy",
     "Server",
     "ServerError",
     "ShardedCluster",

@@ -6,7 +6,10 @@ import sys
 from pathlib import Path
 
 PREFIXES = (Path(__file__).parents[2] / ".cache" / "servers").resolve()
-PACKAGES = {"mongodb": "mongodb 8.*", "minio": "minio-server"}
+PACKAGES = {
+    "mongodb": "mongodb 8.*",
+    "minio": "minio-server",
+}
 
 
 async def install(prefix: Path, spec: str) -> None:

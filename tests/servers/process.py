@@ -31,8 +31,8 @@ class Server:
     package: str
     program: str
 
-    def __init__(self) -> None:
-        self.port = free_port()
+    def __init__(self, port: int | None = None) -> None:
+        self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.folder = Path(tempfile.mkdtemp(prefix=f"headrace-{self.program}-"))
         self.log = self.folder / "server.log"
@@ -44,6 +44,10 @@ class Server:
     def environment(self) -> dict[str, str]:
         return {}
 
+    def launcher(self) -> list[str]:
+        """The server dies with us even when we crash."""
+        return ["setpriv", "--pdeathsig", "KILL"]
+
     def is_ready(self) -> bool:
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
@@ -54,9 +58,8 @@ class Server:
             raise ServerError(f"{program} is not installed: run `make servers`")
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
-                # The server dies with us even when we crash, and a terminal's Ctrl-C misses it.
-                ["setpriv", "--pdeathsig", "KILL", program, *self.arguments()],
-                start_new_session=True,
+                [*self.launcher(), program, *self.arguments()],
+                start_new_session=True,  # a terminal's Ctrl-C misses it
                 env={"PATH": os.environ["PATH"], "HOME": str(self.folder), **self.environment()},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
