@@ -22,6 +22,7 @@ macro(headrace_require name debian_package)
 endmacro()
 
 headrace_require(libmongoc libmongoc-dev mongoc2 libmongoc-1.0)
+headrace_require(libcurl libcurl4-openssl-dev libcurl)
 headrace_require(Jansson libjansson-dev jansson)
 headrace_require(xxHash libxxhash-dev libxxhash)
 headrace_require(OpenSSL libssl-dev libcrypto)

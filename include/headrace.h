@@ -342,10 +342,10 @@ HR_API hr_status hr_plan_add(hr_plan *plan, hr_bytes split, int64_t bytes, int64
 HR_API void hr_plan_declare(hr_plan *plan, const hr_type *type);
 
 enum {
-    HR_SOURCE_REPEATABLE = 1, /* reading a split again gives the same rows in the same order */
-    HR_SOURCE_REMOTE = 2,     /* `next` mostly waits, so the engine runs it ahead of decoding */
-    HR_SOURCE_TYPED = 4,      /* it honours `types_only`, so its schema is cheap to learn */
-    HR_SOURCE_DOCUMENTS = 8,  /* its blocks are documents, never batches */
+    HR_SOURCE_REPEATABLE = 1,  /* reading a split again gives the same rows in the same order */
+    HR_SOURCE_REMOTE = 2,      /* `next` mostly waits, so the engine runs it ahead of decoding */
+    HR_SOURCE_TYPED = 4,       /* it honours `types_only`, so its schema is cheap to learn */
+    HR_SOURCE_DOCUMENTS = 8,   /* its blocks are documents, never batches */
     HR_SOURCE_LONE_ITEMS = 16, /* in its JSON, a value and a list of that one value mean the same */
 };
 
@@ -383,9 +383,9 @@ typedef struct hr_source_ops {
      * there is none, and nothing if it cannot tell. An incremental read ends there. */
     hr_status (*maximum)(void *self, const hr_scan *scan, const hr_filter *at_least, hr_buf *out,
                          hr_error *err);
-    /* Optional, for what a plan holds on a server. In the process that leads the job, `keep_alive` is
-     * called about once a second from a thread of its own, from the plan's end until `destroy`. A
-     * resume does not plan, and calls `inherit` for each split instead. */
+    /* Optional, for what a plan holds on a server. In the process that leads the job, `keep_alive`
+     * is called about twice a second from a thread of its own, from the plan's end until `destroy`.
+     * A resume does not plan, and calls `inherit` for each split instead. */
     void (*keep_alive)(void *self);
     hr_status (*inherit)(void *self, hr_bytes split, hr_error *err);
 } hr_source_ops;

@@ -18,6 +18,7 @@ typedef enum hr_on_error {
 typedef struct hr_decoding {
     const hr_type *type;        /* to start from, or NULL */
     bool strict;                /* `type` never widens, and fields that it lacks are not read */
+    bool lone_items;            /* see HR_SOURCE_LONE_ITEMS */
     bool documents;             /* keep documents whole, in one column */
     const char *const *columns; /* the only fields to read, if `type` is NULL or has just these */
     size_t n_columns;

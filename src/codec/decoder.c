@@ -1,6 +1,8 @@
 /* The slow ways of the decoders: new fields, widening and values that do not fit. */
 #include "codec/decoder.h"
 
+#include <math.h>
+
 #include "base/utf8.h"
 #include "codec/bson_read.h"
 #include "codec/fit.h"
@@ -140,6 +142,8 @@ static hr_status retype(hr_decoder *decoder, hr_builder *builder, const hr_type 
 /* Takes over `with`. */
 static hr_status widen(hr_decoder *decoder, hr_builder *builder, hr_type *with)
 {
+    if (with && decoder->decoding.lone_items)
+        with->facts |= HR_FACT_LONE;
     hr_status rc = retype(decoder, builder, with);
     hr_type_free(with);
     return rc;
@@ -189,10 +193,11 @@ hr_builder *hr_decoder_nest(hr_decoder *decoder, hr_builder *builder, uint32_t s
 {
     if (builder->shortcut == HR_SHORTCUT_SKIP)
         return builder;
+    bool holds_it =
+        builder->type->marker == HR_MARKER_JSON && !(array && builder->type->facts & HR_FACT_LONE);
     if (builder->length <= slot &&
-        builder->shortcut != (array ? HR_SHORTCUT_LIST : HR_SHORTCUT_STRUCT) &&
-        builder->type->marker != HR_MARKER_JSON && !decoder->decoding.strict &&
-        widen(decoder, builder, shape_of(builder, array)) != HR_OK)
+        builder->shortcut != (array ? HR_SHORTCUT_LIST : HR_SHORTCUT_STRUCT) && !holds_it &&
+        !decoder->decoding.strict && widen(decoder, builder, shape_of(builder, array)) != HR_OK)
         return NULL;
     return ready(decoder, builder, slot);
 }
@@ -209,6 +214,26 @@ static hr_status refuse(hr_decoder *decoder, hr_builder *builder, uint32_t slot,
     return hr_misfit(builder, value, decoder->err);
 }
 
+/* Whether the value may be tried in the column without asking the lattice. */
+static bool is_expected(const hr_builder *builder, const hr_value *value)
+{
+    const hr_type *type = builder->type;
+    bool numbers = type->kind >= HR_KIND_INT && type->kind <= HR_KIND_FLOAT &&
+                   value->kind >= HR_VALUE_INT32 && value->kind <= HR_VALUE_DOUBLE;
+    return (builder->joined >> value->kind & 1 || type->marker == HR_MARKER_JSON ||
+            (numbers && type->facts & HR_FACT_DECLARED)) &&
+           hr_type_covers(type, value);
+}
+
+/* A whole number such as 1e3 in a declared integer column asks only for a wider integer. */
+static hr_type *type_needed(const hr_builder *builder, const hr_value *value)
+{
+    bool whole = builder->type->facts & HR_FACT_DECLARED && builder->type->kind == HR_KIND_INT &&
+                 builder->type->width < 8 && value->kind == HR_VALUE_DOUBLE &&
+                 value->real == trunc(value->real) && fabs(value->real) < 0x1p53;
+    return whole ? hr_type_new("", "l") : hr_type_of_value(value);
+}
+
 hr_status hr_decoder_put(hr_decoder *decoder, hr_builder *builder, uint32_t slot,
                          const hr_value *value)
 {
@@ -219,12 +244,19 @@ hr_status hr_decoder_put(hr_decoder *decoder, hr_builder *builder, uint32_t slot
         return decoder->err->status;
     if (builder == &decoder->skip)
         return HR_OK;
+    if (hr_takes_lone_item(decoder, builder, slot)) {
+        HR_TRY(hr_decoder_put(decoder, builder->children[0], builder->items, value));
+        hr_builder_end_list(builder, builder->items + 1);
+        return HR_OK;
+    }
     bool stored = false, strict = decoder->decoding.strict;
     uint32_t kind = 1u << value->kind;
-    if (strict || (builder->joined & kind && hr_type_covers(builder->type, value)))
+    if (strict || is_expected(builder, value))
         HR_TRY(hr_fit(builder, value, &decoder->json, &stored, decoder->err));
     if (!stored && !strict) {
-        HR_TRY(widen(decoder, builder, hr_type_of_value(value)));
+        HR_TRY(widen(decoder, builder, type_needed(builder, value)));
+        if (hr_takes_lone_item(decoder, builder, slot))
+            return hr_decoder_put(decoder, builder, slot, value);
         if (!hr_builder_seek(builder, slot, 1))
             return hr_no_memory(decoder->err);
         HR_TRY(hr_fit(builder, value, &decoder->json, &stored, decoder->err));

@@ -52,6 +52,14 @@ HR_INLINE bool hr_needs_check(const hr_builder *builder)
            (builder->shortcut == HR_SHORTCUT_LIST && builder->type->layout == HR_LAYOUT_FIXED);
 }
 
+/* Whether a value that is no list goes into this slot as a list of one. */
+HR_INLINE bool hr_takes_lone_item(const hr_decoder *decoder, const hr_builder *builder,
+                                  uint32_t slot)
+{
+    return decoder->decoding.lone_items && builder->shortcut == HR_SHORTCUT_LIST &&
+           builder->type->layout != HR_LAYOUT_FIXED && builder->length <= slot;
+}
+
 HR_INLINE bool hr_key_is_at(const hr_builder *field, const uint8_t *at)
 {
     uint64_t differs = 0;

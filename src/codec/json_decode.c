@@ -30,6 +30,11 @@ HR_INLINE hr_at decode_number(hr_decoder *decoder, hr_builder *builder, uint32_t
 {
     hr_value number;
     hr_at end = hr_json_short_number(at, &number);
+    if (HR_UNLIKELY(builder->shortcut == HR_SHORTCUT_INT32) && end &&
+        number.kind == HR_VALUE_INT64 && number.integer == (int32_t)number.integer &&
+        (decoder->decoding.strict || builder->type->facts & HR_FACT_DECLARED) &&
+        hr_try_store(builder, slot, HR_SHORTCUT_INT32, &number.integer, sizeof(int32_t)))
+        return end;
     /* A column of doubles has to hear once that they came from text. */
     if (HR_LIKELY(end) &&
         (number.kind == HR_VALUE_INT64
@@ -159,6 +164,13 @@ static hr_at decode_nested(hr_decoder *decoder, hr_builder *builder, uint32_t sl
                     : hr_json_wrapper(&decoder->lexer, at, &wrapped);
     if (end)
         return hr_decoder_put(decoder, builder, slot, &wrapped) == HR_OK ? end : NULL;
+    if (!array && HR_UNLIKELY(hr_takes_lone_item(decoder, builder, slot))) {
+        if (!hr_decoder_nest(decoder, builder, slot, true) ||
+            !(end = decode_nested(decoder, builder->children[0], builder->items, at, depth)))
+            return NULL;
+        hr_builder_end_list(builder, builder->items + 1);
+        return end;
+    }
     hr_shortcut shape = array ? HR_SHORTCUT_LIST : HR_SHORTCUT_STRUCT;
     if (HR_UNLIKELY(builder->shortcut != shape || !hr_builder_at(builder, slot))) {
         if (!(builder = hr_decoder_nest(decoder, builder, slot, array)))

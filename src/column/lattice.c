@@ -186,7 +186,7 @@ static hr_type *join_with_null(const hr_type *a, const hr_type *b)
     return type;
 }
 
-hr_type *hr_type_join(const hr_type *a, const hr_type *b)
+static hr_type *join_alike(const hr_type *a, const hr_type *b)
 {
     if (a->kind == HR_KIND_NULL || b->kind == HR_KIND_NULL)
         return join_with_null(a, b);
@@ -214,6 +214,39 @@ hr_type *hr_type_join(const hr_type *a, const hr_type *b)
     case HR_KIND_DURATION: return join_times(a, b);
     default: return hr_type_json(a->name);
     }
+}
+
+static hr_type *join_lone_item(const hr_type *list, const hr_type *item, const char *name)
+{
+    hr_type *named = hr_type_renamed(item, "item");
+    hr_type *type =
+        named ? hr_type_add(hr_type_new(name, "+l"), hr_type_join(named, list->children[0])) : NULL;
+    hr_type_free(named);
+    return type;
+}
+
+hr_type *hr_type_join(const hr_type *a, const hr_type *b)
+{
+    unsigned lone = (a->facts | b->facts) & HR_FACT_LONE;
+    const hr_type *list = a->kind == HR_KIND_LIST ? a : b, *item = list == a ? b : a;
+    bool wraps = lone && list->kind == HR_KIND_LIST && item->kind != HR_KIND_LIST &&
+                 item->kind != HR_KIND_NULL;
+    return with_facts(wraps ? join_lone_item(list, item, a->name) : join_alike(a, b), lone);
+}
+
+hr_type *hr_type_declared(const hr_type *type, unsigned facts)
+{
+    hr_type *declared = hr_type_clone(type, NULL);
+    if (declared)
+        declared->facts =
+            type->marker == HR_MARKER_JSON ? 0 : facts | HR_FACT_DECLARED | HR_FACT_RESHAPED;
+    if (type->kind == HR_KIND_UINT && type->width == 8)
+        with_facts(declared, HR_FACT_BIG | HR_FACT_HUGE);
+    if (type->kind == HR_KIND_STRUCT)
+        with_facts(declared, HR_FACT_DOCUMENTS);
+    for (size_t i = 0; i < type->n_children; i++)
+        declared = hr_type_add(declared, hr_type_declared(type->children[i], facts));
+    return declared;
 }
 
 hr_type *hr_schema_join(const hr_type *a, const hr_type *b)
@@ -351,6 +384,11 @@ bool hr_type_loses(const hr_type *from, const hr_type *to)
         return false;
     if (to->marker == HR_MARKER_JSON || (hr_type_is_documents(to) && !hr_type_is_documents(from)))
         return from->marker != HR_MARKER_JSON && is_reshaped(from);
+    /* The 0.1 that a float32 was given is not that float32 as a double. */
+    if ((from->facts & HR_FACT_DECLARED && from->kind == HR_KIND_FLOAT &&
+         from->width != to->width) ||
+        (from->kind != HR_KIND_LIST && to->kind == HR_KIND_LIST))
+        return true;
     if (from->facts & HR_FACT_UNMEASURED)
         return from->kind != to->kind || from->scale != to->scale;
     /* It was written out as JSON. */

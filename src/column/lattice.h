@@ -19,6 +19,9 @@ hr_type *hr_type_join(const hr_type *a, const hr_type *b);
 /* The same for the types of two batches, either of which may be NULL. */
 hr_type *hr_schema_join(const hr_type *a, const hr_type *b);
 hr_type *hr_type_json(const char *name);
+/* The type as a source declares it, with `facts` on every node but JSON, which holds lists as they
+ * are. */
+hr_type *hr_type_declared(const hr_type *type, unsigned facts);
 /* The type that one scalar of a document has by itself. */
 hr_type *hr_type_of_value(const hr_value *value);
 /* The batch's type with HR_FACT_UNMEASURED replaced by what its values show. */

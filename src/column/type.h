@@ -55,6 +55,8 @@ enum {
     HR_FACT_RESHAPED = 8,   /* JSON made from the column could differ from what was read */
     HR_FACT_DOCUMENTS = 16, /* the struct's fields came from documents' keys */
     HR_FACT_ABSENT = 32,    /* the column was asked for, and no row has had it */
+    HR_FACT_DECLARED = 64,  /* the source named the type, so a number that fits does not widen it */
+    HR_FACT_LONE = 128,     /* a value means a list of that one value, if the column has lists */
 };
 
 struct hr_type {

@@ -11,7 +11,8 @@ static const char *const tuning[] = {
     "memory",       "threads",     "splits",      "spill_dir",           "progress",
     "summary_json", "max_retries", "max_rejects", "max_rows_per_second", "resume",
     "restart",      "journal_dir", NULL};
-static const char *const naming[] = {"location", "database", "collection", "index", NULL};
+static const char *const naming[] = {"location", "database", "collection", "index",
+                                     "hosts",    "cloud_id", NULL};
 
 static bool is_among(const char *const *names, const char *name)
 {
@@ -39,6 +40,12 @@ static void add_location(hr_buf *out, const char *location)
     free(safe);
 }
 
+static void add_host(hr_buf *out, const char *host)
+{
+    const char *after_login = strrchr(host, '@');
+    hr_buf_printf(out, "%s ", after_login ? after_login : host);
+}
+
 static void add_options(hr_buf *out, const hr_option *table, const json_t *options, bool names_only)
 {
     for (const hr_option *option = table; option && option->name; option++) {
@@ -50,6 +57,9 @@ static void add_options(hr_buf *out, const hr_option *table, const json_t *optio
         hr_buf_printf(out, "\n%s=", option->name);
         if (json_is_string(value) && strcmp(option->name, "location") == 0)
             add_location(out, json_string_value(value));
+        else if (strcmp(option->name, "hosts") == 0)
+            for (size_t i = 0; i < json_array_size(value); i++)
+                add_host(out, json_string_value(json_array_get(value, i)));
         else if (strcmp(option->name, "paths") != 0) /* the input's own identity covers those */
             out->failed |= hr_json_dump(out, value, &(hr_error){0}) != HR_OK;
     }

@@ -196,11 +196,32 @@ static bool all_decline(const hr_run *run)
     return run->n_sinks > 0;
 }
 
+static hr_status seed_with_declared(hr_lead *lead, hr_error *err)
+{
+    const hr_run *run = lead->run;
+    if (!run->plan.declared || run->spec.schema || run->documents || run->counts)
+        return HR_OK;
+    hr_type *declared = hr_type_declared(
+        run->plan.declared, run->source_traits & HR_SOURCE_LONE_ITEMS ? HR_FACT_LONE : 0);
+    hr_batch *all = NULL, *chosen = NULL;
+    hr_status rc = declared ? hr_batch_of_nulls(&all, declared, 0, err) : hr_no_memory(err);
+    if (rc == HR_OK && run->spec.columns)
+        rc = hr_batch_select(&chosen, all, run->spec.columns, run->spec.n_columns, err);
+    if (rc == HR_OK)
+        set_seed(lead, chosen ? chosen->type : declared);
+    hr_batch_free(chosen);
+    hr_batch_free(all);
+    hr_type_free(declared);
+    return rc;
+}
+
 static hr_status begin(hr_lead *lead, hr_error *err)
 {
     hr_run *run = lead->run;
     HR_TRY(hr_watermark_load(run, err));
     HR_TRY(run->source_ops->plan(run->source, &run->scan, &run->plan, &run->source_traits, err));
+    HR_TRY(hr_heartbeat_start(run, err));
+    HR_TRY(seed_with_declared(lead, err));
     HR_TRY(hr_lead_record_input(lead, err));
     /* A target that is refused should not cost a first pass. */
     if (!lead->guest)
@@ -294,8 +315,10 @@ hr_status hr_lead_commit(hr_lead *lead, hr_error *err)
 void hr_lead_clear(hr_lead *lead)
 {
     hr_run *run = lead->run;
-    if (run)
+    if (run) {
+        hr_heartbeat_stop(run);
         run->cleanup_until = hr_seconds() + CLEANUP_SECONDS;
+    }
     for (size_t i = 0; run && i < run->n_outputs; i++) {
         hr_output *output = &run->outputs[i];
         hr_write write = hr_output_write(run, output);

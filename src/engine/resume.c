@@ -111,6 +111,9 @@ static hr_status replay(hr_lead *lead, hr_error *err)
     run->pace_sharers = 1;
     run->plan = lead->shape.splits;
     lead->shape.splits = (hr_plan){0};
+    for (size_t i = 0; run->source_ops->inherit && i < run->plan.n_splits; i++)
+        HR_TRY(run->source_ops->inherit(run->source, hr_buf_bytes(&run->plan.splits[i].data), err));
+    HR_TRY(hr_heartbeat_start(run, err));
     lead->phase = has(lead->journal, "ready") ? HR_PHASE_READY : HR_PHASE_BEGUN;
     if (lead->phase == HR_PHASE_READY)
         HR_TRY(hr_lead_expect(lead, lead->shape.alone ? 1 : run->plan.n_splits, err));
@@ -245,6 +248,8 @@ hr_status hr_lead_record_input(hr_lead *lead, hr_error *err)
 
 void hr_lead_suspend(hr_lead *lead)
 {
+    hr_heartbeat_stop(lead->run);
+    lead->run->context.suspended = is_resuming(lead);
     for (size_t i = 0; i < lead->run->n_outputs; i++)
         lead->run->outputs[i].begun = false;
     hr_journal_close(lead->journal, false);

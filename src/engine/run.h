@@ -35,6 +35,8 @@ typedef struct hr_output {
 
 typedef struct hr_watermark hr_watermark;
 
+typedef struct hr_heartbeat hr_heartbeat;
+
 typedef struct hr_run {
     hr_context context;
     const json_t *job;
@@ -53,6 +55,7 @@ typedef struct hr_run {
     bool counts;             /* only the number of rows is wanted */
     hr_watermark *watermark; /* of an incremental read, once it is loaded or adopted */
     hr_plan plan;
+    hr_heartbeat *heartbeat;
 
     char id[HR_NONCE_SIZE];
     hr_output *outputs; /* the sinks, then the rejects file if `has_rejects` */
@@ -94,6 +97,10 @@ hr_status hr_pace(hr_run *run, int64_t rows, hr_error *err);
 bool hr_run_stopped(hr_context *context);
 void hr_progress_restart(hr_run *run);
 void hr_progress_erase(hr_run *run);
+
+/* heartbeat.c */
+hr_status hr_heartbeat_start(hr_run *run, hr_error *err);
+void hr_heartbeat_stop(hr_run *run);
 
 /* threads.c */
 /* Keeps the first error, unless that is only the echo of a halt. */

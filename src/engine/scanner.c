@@ -50,6 +50,7 @@ hr_scanner *hr_scanner_new(hr_run *run, const hr_order *order, size_t first, siz
         .rows_left = order->limit < 0 ? INT64_MAX : order->limit,
         .decoding = {.type = given ? given : order->seed,
                      .strict = given != NULL,
+                     .lone_items = run->source_traits & HR_SOURCE_LONE_ITEMS,
                      .documents = run->documents,
                      .columns = counts ? no_columns : spec->columns,
                      .n_columns = counts ? 0 : spec->n_columns,

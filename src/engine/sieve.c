@@ -100,6 +100,8 @@ static hr_status test_documents(hr_sieve *sieve, hr_documents *documents, hr_err
     const hr_where *where = &run->spec.where;
     hr_decoding decoding = {.type = where->schema,
                             .strict = where->schema != NULL,
+                            .lone_items =
+                                where->schema && run->source_traits & HR_SOURCE_LONE_ITEMS,
                             .columns = where->tested.items,
                             .n_columns = where->tested.count,
                             .on_error = run->spec.on_error,

@@ -1,6 +1,7 @@
 #include "plugin/plan.h"
 
 #include "base/json.h"
+#include "column/type.h"
 
 hr_status hr_plan_add(hr_plan *plan, hr_bytes split, int64_t bytes, int64_t rows, hr_error *err)
 {
@@ -33,10 +34,17 @@ int64_t hr_plan_bytes(const hr_plan *plan)
     return total;
 }
 
+void hr_plan_declare(hr_plan *plan, const hr_type *type)
+{
+    hr_type_free(plan->declared);
+    plan->declared = hr_type_hold(type);
+}
+
 void hr_plan_clear(hr_plan *plan)
 {
     for (size_t i = 0; i < plan->n_splits; i++)
         hr_buf_free(&plan->splits[i].data);
     free(plan->splits);
+    hr_type_free(plan->declared);
     *plan = (hr_plan){0};
 }

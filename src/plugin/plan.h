@@ -14,6 +14,7 @@ typedef struct hr_split {
 struct hr_plan {
     hr_split *splits;
     size_t n_splits;
+    hr_type *declared; /* or NULL */
 };
 
 /* Adds a split that is written as JSON. Takes over `split`, and accepts NULL as a lack of memory.

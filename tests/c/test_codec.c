@@ -184,6 +184,57 @@ static void given_types_take_only_what_fits(void **state)
     }
 }
 
+static hr_batch *decode_declared(const char *declared, const char *lines)
+{
+    hr_error err;
+    hr_type *parsed;
+    hr_batch *batch;
+    OK(hr_type_parse(&parsed, declared, &err));
+    hr_type *type = hr_type_declared(parsed, HR_FACT_LONE);
+    OK(decode_bytes(&batch, HR_BLOCK_JSON_LINES, hr_text_bytes(lines),
+                    (hr_decoding){.type = type, .lone_items = true}, &err));
+    hr_type_free(parsed);
+    hr_type_free(type);
+    return batch;
+}
+
+/* In either order, and whether one decoder or the lattice brings the two values together. */
+static void declared_types_widen_only_when_they_must(void **state)
+{
+    (void)state;
+    static const char *const cases[][5] = {
+        {"v: int8", "1", "2.0", "v: int8", "1"},
+        {"v: int8", "300", "1e10", "v: int64", "300"},
+        {"v: int32", "1", "5.9", "v: double", "1.0"},
+        {"v: float32", "0.1", "2", "v: float32", "0.1"},
+        {"v: float32", "0.1", "0.123456789", "v: double", "0.1"},
+        {"v: uint64", "18446744073709551615", "1", "v: uint64", "18446744073709551615"},
+        {"v: string", "\"a\"", "[\"b\"]", "v: list<string>", "[\"a\"]"},
+        {"v: int32", "1", "[\"x\"]", "v: list<json>", "[1]"},
+        {"v: struct<a: int8>", "{\"a\":1}", "[{\"a\":[2]}]", "v: list<struct<a: list<int8>>>",
+         "[{\"a\":[1]}]"},
+        {"v: json", "1", "[2]", "v: json", "1"},
+    };
+    for (size_t i = 0; i < 2 * HR_COUNT(cases); i++) {
+        const char *const *given = cases[i / 2];
+        char first[64], second[64], both[128];
+        snprintf(first, sizeof first, "{\"v\":%s}\n", given[1 + i % 2]);
+        snprintf(second, sizeof second, "{\"v\":%s}\n", given[2 - i % 2]);
+        snprintf(both, sizeof both, "%s%s", first, second);
+        hr_batch *a = decode_declared(given[0], first), *b = decode_declared(given[0], second),
+                 *all = decode_declared(given[0], both);
+        hr_type *joined = hr_schema_join(a->type, b->type);
+        assert_string_equal(type_text(all->type), given[3]);
+        assert_string_equal(type_text(joined), given[3]);
+        snprintf(first, sizeof first, "{\"v\":%s}\n", given[4]);
+        assert_contains(rows_text(all), first);
+        hr_type_free(joined);
+        hr_batch_free(a);
+        hr_batch_free(b);
+        hr_batch_free(all);
+    }
+}
+
 static void types_survive_json_and_arrow(void **state)
 {
     (void)state;
@@ -267,6 +318,7 @@ int main(void)
         cmocka_unit_test(values_keep_their_spelling_in_json),
         cmocka_unit_test(short_numbers_match_strtod),
         cmocka_unit_test(given_types_take_only_what_fits),
+        cmocka_unit_test(declared_types_widen_only_when_they_must),
         cmocka_unit_test(types_survive_json_and_arrow),
         cmocka_unit_test(damaged_input_is_refused_or_read),
     };

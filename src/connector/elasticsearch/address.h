@@ -10,7 +10,7 @@ extern const char *const hr_search_schemes[];
 #define HR_SEARCH_ADDRESS_OPTIONS                                                                  \
     {.name = "location", .help = "es+http://host:9200/index or es+https://..."},                   \
     {.name = "index", .help = "an index, alias, pattern or data stream, if the location has none"}, \
-    {.name = "hosts", .kind = HR_OPTION_NAMES, .secret = true,                                     \
+    {.name = "hosts", .kind = HR_OPTION_NAMES,                                                     \
      .help = "URLs of nodes, tried in turn; by default http://localhost:9200"},                    \
     {.name = "cloud_id", .help = "an Elastic Cloud deployment, in place of hosts"},                \
     {.name = "username", .environment = "HEADRACE_ELASTICSEARCH_USERNAME",                         \
@@ -48,8 +48,8 @@ typedef struct hr_search_host {
 typedef struct hr_search_address {
     hr_search_host *hosts;
     size_t n_hosts;
-    char *index; /* not escaped; NULL when none is named */
-    char *place; /* for messages: the first host and the index */
+    char *index;    /* not escaped; NULL when none is named */
+    char *place;    /* for messages: the first host and the index */
     char **headers; /* whole lines, for every request */
     size_t n_headers;
     bool authorizes; /* one of them logs in */

@@ -27,6 +27,7 @@ typedef struct hr_search_request {
     const char *path; /* from the first slash, with its query; see hr_search_escape */
     hr_bytes body;
     bool lines;   /* the body is NDJSON */
+    bool once;    /* it must not be repeated unasked, as a scroll's page; this costs a connection */
     bool tidying; /* it is sent even after a cancellation, and then given only a moment */
 } hr_search_request;
 

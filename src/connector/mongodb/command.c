@@ -73,7 +73,7 @@ static void add_bound(bson_t *stages, const char *key, const char *comparison, b
         return;
     bson_t operand = BSON_INITIALIZER;
     hr_doc_put(&operand, as_operator ? comparison : "$literal", bound);
-    hr_doc_push(stages, as_operator ? BCON_NEW("$match", "{", key, BCON_DOCUMENT(&operand), "}")
+    hr_doc_push(stages, as_operator ? hr_doc_wrap("$match", hr_doc_wrap(key, bson_copy(&operand)))
                                     : BCON_NEW("$match", "{", "$expr", "{", comparison, "[", "$_id",
                                                BCON_DOCUMENT(&operand), "]", "}", "}"));
     bson_destroy(&operand);

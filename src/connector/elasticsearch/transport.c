@@ -1,0 +1,242 @@
+/* The client's connections, and one request over one of them. */
+#include "connector/elasticsearch/client.h"
+
+#include <curl/curl.h>
+
+#include "connector/elasticsearch/sigv4.h"
+
+#define CONNECT_MS 5000L
+#define TIDYING_MS 5000L
+/* What a cancelled job still gives a request that tidies up. */
+#define PARTING_SECONDS 0.4
+#define LARGEST_REPLY ((size_t)INT32_MAX - HR_BLOCK_PADDING)
+
+/* Keeps its connection open from one request to the next. */
+typedef struct hr_search_link {
+    struct hr_search_link *next;
+    CURLM *multi;
+    CURL *easy;
+    size_t host;
+    char failure[CURL_ERROR_SIZE];
+} link;
+
+static void start_curl(void)
+{
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+}
+
+hr_status hr_search_init(hr_search_client *client, hr_context *context, const hr_options *options,
+                         hr_error *err)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_curl);
+    *client = (hr_search_client){
+        .context = context, .options = options, .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!(hr_option_number(options, "request_timeout") > 0))
+        return hr_fail(err, HR_USAGE, "request_timeout must be more than 0");
+    return hr_search_address_read(&client->address, options, err);
+}
+
+static void free_link(link *unused)
+{
+    curl_easy_cleanup(unused->easy);
+    curl_multi_cleanup(unused->multi);
+    free(unused);
+}
+
+void hr_search_clear(hr_search_client *client)
+{
+    for (link *idle; (idle = client->idle); free_link(idle))
+        client->idle = idle->next;
+    hr_search_address_clear(&client->address);
+}
+
+static size_t receive(char *data, size_t size, size_t count, void *user)
+{
+    hr_buf *body = user;
+    hr_buf_put(body, data, size * count);
+    return body->failed || body->size > LARGEST_REPLY ? 0 : size * count;
+}
+
+static void configure(link *fresh, const hr_options *options)
+{
+    CURL *easy = fresh->easy;
+    bool verifies = hr_option_flag(options, "verify_certs");
+    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, fresh->failure);
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, receive);
+    curl_easy_setopt(easy, CURLOPT_USERAGENT, "headrace/" HR_VERSION);
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
+    curl_easy_setopt(easy, CURLOPT_PROXY,
+                     ""); /* as the official clients: none from the environment */
+    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_MS);
+    curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, 512L << 10);
+    curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, 512L << 10);
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, (long)verifies);
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, verifies ? 2L : 0L);
+    curl_easy_setopt(easy, CURLOPT_SSLCERT, hr_option_text(options, "client_cert"));
+    curl_easy_setopt(easy, CURLOPT_SSLKEY, hr_option_text(options, "client_key"));
+    if (hr_option_text(options, "ca_certs")) {
+        curl_easy_setopt(easy, CURLOPT_CAINFO, hr_option_text(options, "ca_certs"));
+        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    }
+}
+
+static link *take_link(hr_search_client *client)
+{
+    pthread_mutex_lock(&client->lock);
+    link *taken = client->idle;
+    client->idle = taken ? taken->next : NULL;
+    pthread_mutex_unlock(&client->lock);
+    if (taken || !(taken = malloc(sizeof *taken)))
+        return taken;
+    *taken = (link){.multi = curl_multi_init(), .easy = curl_easy_init(), .host = client->turn++};
+    if (!taken->multi || !taken->easy) {
+        free_link(taken);
+        return NULL;
+    }
+    configure(taken, client->options);
+    return taken;
+}
+
+static struct curl_slist *headers_for(const hr_search_client *client, const hr_search_host *host,
+                                      const char *url, const hr_search_request *request)
+{
+    const hr_search_address *address = &client->address;
+    const char *login = address->authorizes ? NULL
+                        : host->login       ? host->login
+                                            : address->hosts[0].login;
+    hr_buf lines = {0};
+    /* Without "Expect:", a large body waits a round trip for leave to be sent. */
+    hr_buf_printf(&lines, "Expect:%cAccept: application/json%cContent-Type: application/%s%c", 0, 0,
+                  request->lines ? "x-ndjson" : "json", 0);
+    for (size_t i = 0; i < address->n_headers; i++)
+        hr_buf_printf(&lines, "%s%c", address->headers[i], 0);
+    if (login)
+        hr_buf_printf(&lines, "%s%c", login, 0);
+    if (hr_option_text(client->options, "aws_region"))
+        hr_search_sign(&lines, client->options, url, request);
+    struct curl_slist *list = NULL, *longer = NULL;
+    for (size_t at = 0; !lines.failed && at < lines.size;
+         at += strlen((char *)lines.data + at) + 1) {
+        lines.failed = !(longer = curl_slist_append(list, (char *)lines.data + at));
+        list = longer ? longer : list;
+    }
+    if (lines.failed)
+        curl_slist_free_all(list);
+    list = lines.failed ? NULL : list;
+    hr_buf_free(&lines);
+    return list;
+}
+
+static hr_status wait_for_reply(hr_search_client *client, link *used, bool tidying, CURLcode *code,
+                                hr_error *err)
+{
+    double give_up = 0;
+    for (int running; curl_multi_perform(used->multi, &running) == CURLM_OK;) {
+        int queued;
+        const CURLMsg *done = curl_multi_info_read(used->multi, &queued);
+        if (done) {
+            *code = done->data.result;
+            return HR_OK;
+        }
+        if (hr_check_cancel(client->context, err) != HR_OK) {
+            give_up = give_up ? give_up : hr_seconds() + PARTING_SECONDS;
+            if (!tidying || hr_seconds() > give_up)
+                return HR_CANCELLED;
+        }
+        curl_multi_poll(used->multi, NULL, 0, HR_POLL_MS, NULL);
+    }
+    return hr_no_memory(err);
+}
+
+static hr_status fail_transfer(const link *used, const char *host, CURLcode code, hr_error *err)
+{
+    const char *cause = *used->failure ? used->failure : curl_easy_strerror(code);
+    switch (code) {
+    case CURLE_OUT_OF_MEMORY: return hr_no_memory(err);
+    case CURLE_WRITE_ERROR:
+        return hr_fail(err, HR_NOMEM, "%s: the reply is too large; lower chunk_size", host);
+    case CURLE_PEER_FAILED_VERIFICATION:
+        return hr_fail(err, HR_DENIED, "%s: %s; name the authority that signed it in ca_certs",
+                       host, cause);
+    case CURLE_SSL_CACERT_BADFILE:
+    case CURLE_SSL_CERTPROBLEM:
+    case CURLE_URL_MALFORMAT: return hr_fail(err, HR_USAGE, "%s: %s", host, cause);
+    default:
+        return hr_fail(
+            err, HR_UNAVAILABLE,
+            "%s: %s; check the address, that the server runs, and whether it needs https", host,
+            cause);
+    }
+}
+
+/* Sets *unsent when the node could not be reached at all. */
+static hr_status exchange(hr_search_client *client, link *used, const hr_search_request *request,
+                          hr_search_reply *reply, bool *unsent, hr_error *err)
+{
+    const hr_search_host *host = &client->address.hosts[used->host % client->address.n_hosts];
+    char *url = hr_format("%s%s", host->url, request->path);
+    struct curl_slist *headers = url ? headers_for(client, host, url, request) : NULL;
+    CURL *easy = used->easy;
+    long patience =
+        (long)HR_MIN(hr_option_number(client->options, "request_timeout") * 1000 + 1, INT32_MAX);
+    curl_easy_setopt(easy, CURLOPT_URL, url);
+    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(easy, CURLOPT_WRITEDATA, &reply->body);
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, request->tidying ? TIDYING_MS : patience);
+    curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L);
+    if (request->body.size || *request->method == 'P') {
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.size);
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDS,
+                         request->body.size ? (const char *)request->body.data : "");
+    } else if (strcmp(request->method, "HEAD") == 0) {
+        curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
+    }
+    curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
+    /* libcurl sends again, unasked, when a connection that it reused dies. */
+    curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)request->once);
+
+    CURLcode code = CURLE_OK;
+    reply->body.size = 0;
+    hr_status rc = headers && curl_multi_add_handle(used->multi, easy) == CURLM_OK
+                       ? wait_for_reply(client, used, request->tidying, &code, err)
+                       : hr_no_memory(err);
+    curl_multi_remove_handle(used->multi, easy);
+    long sent = 0;
+    curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &reply->status);
+    curl_easy_getinfo(easy, CURLINFO_REQUEST_SIZE, &sent);
+    if (rc == HR_OK && code != CURLE_OK)
+        rc = fail_transfer(used, host->url, code, err);
+    *unsent = rc == HR_UNAVAILABLE && !sent;
+    used->host += rc == HR_UNAVAILABLE || (rc == HR_OK && reply->status >= 502);
+    curl_slist_free_all(headers);
+    free(url);
+    return rc;
+}
+
+hr_status hr_search_send(hr_search_client *client, const hr_search_request *request,
+                         hr_search_reply *reply, hr_error *err)
+{
+    if (!request->tidying)
+        HR_TRY(hr_check_cancel(client->context, err));
+    link *used = take_link(client);
+    if (!used)
+        return hr_no_memory(err);
+    hr_status rc = HR_OK;
+    bool unsent = true;
+    for (size_t tried = 0; unsent && tried < client->address.n_hosts; tried++)
+        rc = exchange(client, used, request, reply, &unsent, err);
+    pthread_mutex_lock(&client->lock);
+    used->next = client->idle;
+    client->idle = used;
+    pthread_mutex_unlock(&client->lock);
+    HR_TRY(rc);
+    client->reached = true;
+    if (!hr_buf_reserve(&reply->body, HR_BLOCK_PADDING))
+        return hr_no_memory(err);
+    memset(reply->body.data + reply->body.size, 0, HR_BLOCK_PADDING);
+    return HR_OK;
+}
