@@ -13,6 +13,8 @@ from hypothesis import settings
 from pyarrow import fs
 
 from servers import (
+    Elasticsearch,
+    Elasticsearch7,
     Minio,
     Mongod,
     MongoProxy,
@@ -79,7 +81,12 @@ def mongo_auth():
         yield server
 
 
-SEARCH_SERVERS = {"opensearch3": OpenSearch, "opensearch2": OpenSearch2}
+SEARCH_SERVERS = {
+    "opensearch3": OpenSearch,
+    "opensearch2": OpenSearch2,
+    "elasticsearch8": Elasticsearch,
+    "elasticsearch7": Elasticsearch7,
+}
 SANITIZED = "HEADRACE_BUILD" in os.environ
 
 

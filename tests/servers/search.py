@@ -11,10 +11,15 @@ from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
 from typing import Any
 
-from .packages import PREFIXES
+from .packages import JAVA_HOME, PREFIXES
 from .process import Server
 
-QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xshare:auto"]
+QUICK_START = [
+    "-XX:TieredStopAtLevel=1",
+    "-XX:+UseSerialGC",
+    "-XX:-AlwaysPreTouch",
+    "-Xverify:none",
+]
 
 
 class SearchError(RuntimeError):
@@ -30,6 +35,7 @@ class SearchServer(Server):
 
     opensearch: bool
     version: tuple[int, int]
+    java_options: tuple[str, ...] = ()
     tls: ssl.SSLContext | None = None
 
     def __init__(
@@ -43,7 +49,8 @@ class SearchServer(Server):
         super().__init__(port)
         self.url = f"http://{self.address}"
         self.headers: dict[str, str] = {}
-        self.jvm = [f"-Xms{heap}", f"-Xmx{heap}", *(["-XX:+UseG1GC"] if tuned else QUICK_START)]
+        self.jvm = [f"-Xms{heap}", f"-Xmx{heap}", f"-Djava.io.tmpdir={self.folder / 'tmp'}"]
+        self.jvm += ["-XX:+UseG1GC"] if tuned else QUICK_START
         self.config = self.folder / "config"
         self.settings = {
             "discovery.type": "single-node",
@@ -57,12 +64,35 @@ class SearchServer(Server):
             **(settings or {}),
         }
 
+    @property
+    def home(self) -> Path:
+        return PREFIXES / self.package
+
+    @property
+    def java_home(self) -> Path:
+        return JAVA_HOME
+
     def configure(self) -> None:
-        raise NotImplementedError
+        shutil.copy(self.home / "config" / "log4j2.properties", self.config)
+        (self.config / f"{self.program}.yml").write_text(json.dumps(self.settings))
+        (self.config / "jvm.options").write_text("\n".join([*self.jvm, *self.java_options]))
+        (self.home / "plugins").mkdir(exist_ok=True)
+
+    def arguments(self) -> list[str]:
+        return []
+
+    def environment(self) -> dict[str, str]:
+        prefix = "OPENSEARCH" if self.opensearch else "ES"
+        return {
+            f"{prefix}_JAVA_HOME": str(self.java_home),
+            f"{prefix}_PATH_CONF": str(self.config),
+            f"{prefix}_TMPDIR": str(self.folder / "tmp"),
+        }
 
     def start(self) -> None:
         if not self.config.exists():
             self.config.mkdir()
+            (self.folder / "tmp").mkdir()
             self.configure()
             if _outer_user() == 0:
                 for path in [self.folder, *self.folder.rglob("*")]:
@@ -139,30 +169,44 @@ class OpenSearch(SearchServer):
     program = "opensearch"
     opensearch = True
     version = (3, 5)
+    java_options = (
+        "-javaagent:agent/opensearch-agent.jar",
+        "--add-modules=jdk.incubator.vector",
+        "-Dorg.apache.lucene.store.MMapDirectory.sharedArenaMaxPermits=1",
+    )
 
-    def configure(self) -> None:
-        home = PREFIXES / self.package / "libexec" / "opensearch"
-        (home / "plugins").mkdir(exist_ok=True)
-        shutil.copytree(home / "config", self.config, dirs_exist_ok=True)
-        (self.config / "opensearch.yml").write_text(json.dumps(self.settings))
+    @property
+    def home(self) -> Path:
+        return PREFIXES / self.package / "libexec" / "opensearch"
 
-    def arguments(self) -> list[str]:
-        return []
+    @property
+    def java_home(self) -> Path:
+        return PREFIXES / self.package / "lib" / "jvm"
 
 
 class OpenSearch2(OpenSearch):
     package = "opensearch2"
     version = (2, 19)
+    java_options = ("-Djava.security.manager=allow",)
 
 
 class Elasticsearch(SearchServer):
-    package = "elasticsearch"
+    """It lacks most modules, and with them `GET /`, scripts, data streams and several types."""
+
+    package = "elasticsearch8"
     program = "elasticsearch"
     opensearch = False
+    version = (8, 19)
+
+    def configure(self) -> None:
+        self.settings.setdefault("xpack.security.enabled", False)
+        super().configure()
 
 
-class Elasticsearch7(Elasticsearch):
+class Elasticsearch7(SearchServer):
     package = "elasticsearch7"
+    program = "elasticsearch"
+    opensearch = False
     version = (7, 17)
 
 
