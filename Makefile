@@ -2,7 +2,7 @@
 # make test                                     every test, against real servers
 # make pytest ARGS="tests/test_cli.py -x"       some of the Python tests
 # make chaos                                    200 seeded runs under faults
-# make old-ray                                  the part of `test` that uses the oldest Ray
+# make old-ray                                  the part of `test` that uses the oldest Ray and search DSLs
 # make lint | format | sanitize
 # make bench [ARGS="--help"]
 # Each installs what it needs: system packages with apt, everything else under .cache.
@@ -29,8 +29,12 @@ setup:
 	@scripts/system-packages
 	@scripts/venv $(VENV) scripts/requirements.txt
 
-servers: setup
+servers: setup .cache/ray-elasticsearch
 	@$(PYTHON_BIN) tests/servers/packages.py
+
+# A test runs the examples in this package's README. What it depends on clashes with our own.
+.cache/ray-elasticsearch: | setup
+	@$(PYTHON_BIN) -m pip install --quiet --no-deps --target $@ ray-elasticsearch==1.1.4
 
 build/%/build.ninja: | setup
 	@cmake -S . -B $(@D) -G Ninja -DCMAKE_MESSAGE_LOG_LEVEL=WARNING -DCMAKE_C_FLAGS=-g \
@@ -51,7 +55,8 @@ old-ray: build servers
 	@{ cat scripts/requirements-old-ray.txt; $(PYTHON_BIN) -m pip freeze | grep ^pyarrow=; } >build/old-ray.txt
 	@scripts/venv $(OLD_RAY) build/old-ray.txt
 	scripts/loopback $(OLD_RAY)/bin/python -m pytest -q tests/test_ray_data.py tests/test_ray_runner.py \
-	  -k "test_ray_data or widening or exception or ctrl_c"
+	  tests/test_search_dsl.py tests/test_search_ray.py \
+	  -k "test_ray_data or widening or exception or ctrl_c or test_search and not written_back"
 
 pytest: build servers
 	scripts/loopback $(PYTEST) -m "not install" $(ARGS)

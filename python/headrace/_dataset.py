@@ -8,6 +8,7 @@ from . import _arrow, _core, _plugins, _ray_objects
 from ._connectors import Datasink
 from ._expression import Condition, where
 from ._job import Action, Job, JobOptions, Options, Path, Summary, T, given
+from ._search_dsl import Index
 from ._sinks import (
     MongoMode,
     SaveMode,
@@ -30,7 +31,7 @@ class Dataset:
     """Rows that have not been read yet.
 
     A method either returns a new data set and reads nothing, or runs the whole job anew.
-    Make one with `read_mongo`, `read_json`, `read_parquet` or `from_arrow`.
+    Make one with `read_mongo`, `read_elasticsearch`, `read_json`, `read_parquet` or `from_arrow`.
     """
 
     def __init__(self, job: Job, description: str) -> None:
@@ -171,6 +172,7 @@ class Dataset:
         for sink in sinks:
             if isinstance(sink, Sink):
                 described.append(given(sink.options))
+                job = replace(job, options={**job.options, **sink.job_options})
             else:
                 own = _ray_objects.as_sink(sink)
                 described.append(_plugins.reference(own, len(job.plugins)))
@@ -218,18 +220,15 @@ class Dataset:
 
     def write_elasticsearch(
         self,
-        index: str | None = None,
+        index: Index | None = None,
         *,
-        max_retries: int | None = None,
         concurrency: int | None = None,
         resume: bool | None = None,
         **options: Any,
     ) -> Summary:
-        """Writes each row as a document. The other arguments are `elasticsearch_sink`'s."""
-        rows = self if max_retries is None else self.with_options(max_retries=max_retries)
+        """Writes each row as a document. `options` are those of `elasticsearch_sink`."""
         sink = elasticsearch_sink(index, **options)
-        self._summary = rows.write(sink, concurrency=concurrency, resume=resume)
-        return self._summary
+        return self.write(sink, concurrency=concurrency, resume=resume)
 
     def summary(self) -> Summary | None:
         """What the last finished run of this data set did. For a stream, set `summary_json`."""

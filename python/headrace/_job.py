@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict, TypeVar
@@ -104,6 +104,11 @@ class Job:
 def given(options: Options) -> dict[str, object]:
     """The options that have a value."""
     return {name: value for name, value in options.items() if value is not None}
+
+
+def listed(names: Iterable[str] | None) -> list[str] | None:
+    """One name or several, as a list."""
+    return None if names is None else [names] if isinstance(names, str) else list(names)
 
 
 def _as_plain_data(value: object) -> object:

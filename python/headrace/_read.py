@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from . import _arrow, _core, _extended_json, _plugins, _ray_objects
+from . import _arrow, _core, _extended_json, _plugins, _ray_objects, _search_dsl
 from ._connectors import Datasource
 from ._dataset import Dataset
 from ._expression import Condition
-from ._job import Job, OnError, Options, Path, Schema, given
+from ._job import Job, OnError, Options, Path, Schema, given, listed
+from ._search_connection import connection_options
 
 if TYPE_CHECKING:
     import ray.data
@@ -82,10 +82,14 @@ def read_mongo(
 
 
 def read_elasticsearch(
-    index: str | None = None,
+    index: _search_dsl.Index | None = None,
     *,
-    query: Mapping[str, Any] | str | None = None,
-    schema: Schema | None = None,
+    query: _search_dsl.Query | None = None,
+    source_fields: Iterable[str] | None = None,
+    meta_fields: Iterable[str] | None = None,
+    schema: Schema | type | None = None,
+    keep_alive: str | None = None,
+    chunk_size: int | None = None,
     raw: bool | None = None,
     on_error: OnError | None = None,
     rejects: Path | None = None,
@@ -93,14 +97,43 @@ def read_elasticsearch(
     override_num_blocks: int | None = None,
     parallelism: int = -1,
     concurrency: int | None = None,
-    **options: Any,
+    **connection: Any,
 ) -> Dataset:
-    """Reads an index, alias, pattern or data stream of Elasticsearch or OpenSearch."""
-    text = query if query is None or isinstance(query, str) else json.dumps(query)
-    source = {"type": "elasticsearch", "index": index, "query": text, **options}
-    of_job = {"schema": schema, "raw": raw, "on_error": on_error, "rejects": rejects}
-    of_job |= {"max_retries": max_retries, **_scale(override_num_blocks, parallelism, concurrency)}
-    return Dataset(Job(source=given(source), options=of_job), f"read_elasticsearch({index!r})")
+    """Reads from Elasticsearch or OpenSearch, at one point in time.
+
+    Args:
+        index: An index, alias, pattern or data stream, a list of them, a location such as
+            es+https://host:9200/index, or a Document class, which then is also the schema.
+        query: A query clause: a dictionary, JSON text or a Query of the Elasticsearch DSL.
+        source_fields: The fields to read, as dotted paths in which `*` is any text.
+        meta_fields: Which of `_id`, `_index`, `_score` and the like become columns.
+        schema: As in `read_mongo`, or a Document class. By default the mappings give it.
+        keep_alive: How long the server keeps the point in time between two requests, as "5m".
+        chunk_size: The documents in one page.
+        connection: The arguments of the official client, such as `hosts` and `api_key`.
+
+    The other arguments are as in `read_mongo`.
+    """
+    target = _search_dsl.target_of(index)
+    fields, meta = listed(source_fields), listed(meta_fields)
+    columns: Any = index if schema is None and not raw and isinstance(index, type) else schema
+    if _search_dsl.is_document(columns):
+        meta = ["_id"] if meta is None else meta
+        columns = _search_dsl.schema_of(columns, fields, meta)
+    source = {
+        **connection_options(connection),
+        **target,
+        "type": "elasticsearch",
+        "query": _search_dsl.query_text(query),
+        "source_fields": fields,
+        "meta_fields": meta,
+        "keep_alive": keep_alive,
+        "chunk_size": chunk_size,
+    }
+    options = {"schema": columns, "raw": raw, "on_error": on_error, "rejects": rejects}
+    options |= {"max_retries": max_retries, **_scale(override_num_blocks, parallelism, concurrency)}
+    shown = "".join(repr(_core.redact(name)) for name in target.values())
+    return Dataset(Job(source=given(source), options=options), f"read_elasticsearch({shown})")
 
 
 def read_json(

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-from ._job import Options, Path
+from . import _search_dsl
+from ._job import Options, Path, given, listed
+from ._search_connection import connection_options
 from .errors import UsageError
 
 SaveMode: TypeAlias = Literal["append", "overwrite", "error", "ignore"]
 MongoMode: TypeAlias = SaveMode | Literal["upsert", "update", "delete"]
+OpType: TypeAlias = Literal["index", "create", "update", "delete"]
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Sink:
 
     options: Options = field(repr=False)  # it may hold a password
     key: tuple[str, ...] | None = None
+    job_options: Options = field(default_factory=dict)
 
 
 def parquet_sink(
@@ -72,15 +76,61 @@ def mongo_sink(
         "username": username,
         "password": password,
     }
-    return Sink(options, None if key is None else (key,) if isinstance(key, str) else tuple(key))
+    return Sink(options, _key(key))
 
 
 def elasticsearch_sink(
-    index: str | None = None, *, key: str | Sequence[str] | None = None, **options: object
+    index: _search_dsl.Index | None = None,
+    *,
+    mode: SaveMode | Literal["upsert"] = "append",
+    op_type: OpType | None = None,
+    key: str | Sequence[str] | None = None,
+    source_fields: Iterable[str] | None = None,
+    meta_fields: Iterable[str] | None = None,
+    mappings: Mapping[str, Any] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    chunk_size: int | None = None,
+    max_chunk_bytes: int | str | None = None,
+    refresh: bool | None = None,
+    max_retries: int | None = None,
+    initial_backoff: float | None = None,
+    max_backoff: float | None = None,
+    **connection: Any,
 ) -> Sink:
-    """What `Dataset.write_elasticsearch` writes to."""
-    options = {"type": "elasticsearch", "index": index, **options}
-    return Sink(options, None if key is None else (key,) if isinstance(key, str) else tuple(key))
+    """What `Dataset.write_elasticsearch` writes to.
+
+    Args:
+        index: A name, a location or a Document class. With none, rows go by their `_index`.
+        op_type: What to do with each row; by default its `_op_type`, or else "index".
+        key: The columns that make a document's id.
+        source_fields: The columns that go into the document.
+        meta_fields: Which of the columns `_id`, `_index`, `_routing` and `_op_type` are obeyed.
+        mappings: With `settings`, for an index that is missing; by default the Document's own.
+        chunk_size: The most documents in a request; `max_chunk_bytes` bounds its size.
+        refresh: Makes the documents searchable at the end, which is the default.
+        max_retries: With the two backoffs, in seconds, it holds for the whole job.
+        connection: The arguments of the official client, such as `hosts` and `api_key`.
+    """
+    options = {
+        **connection_options(connection),
+        **_search_dsl.target_of(index),
+        **_search_dsl.definition_of(index),
+        **given({"mappings": mappings, "settings": settings}),
+        "type": "elasticsearch",
+        "mode": mode,
+        "op_type": op_type,
+        "source_fields": listed(source_fields),
+        "meta_fields": listed(meta_fields),
+        "chunk_size": chunk_size,
+        "max_chunk_bytes": max_chunk_bytes,
+        "refresh": refresh,
+    }
+    retries = {
+        "max_retries": max_retries,
+        "initial_backoff": initial_backoff,
+        "max_backoff": max_backoff,
+    }
+    return Sink(options, _key(key), given(retries))
 
 
 def shared_key(sinks: Iterable[object]) -> tuple[str, ...] | None:
@@ -89,6 +139,10 @@ def shared_key(sinks: Iterable[object]) -> tuple[str, ...] | None:
     if len(keys) > 1:
         raise UsageError("the sinks of one write share one key; give each the same, or write twice")
     return keys.pop() if keys else None
+
+
+def _key(key: str | Sequence[str] | None) -> tuple[str, ...] | None:
+    return None if key is None else (key,) if isinstance(key, str) else tuple(key)
 
 
 def _files(path: Path, **options: object) -> Sink:

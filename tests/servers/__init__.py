@@ -12,6 +12,7 @@ from .process import Server, ServerError, free_port
 from .ray_cluster import RayCluster
 from .search import Elasticsearch, Elasticsearch7, OpenSearch, OpenSearch2, SearchError
 from .search_proxy import Answer, Rewrite, SearchProxy
+from .search_secured import SecuredElasticsearch
 
 __all__ = [
     "Answer",
@@ -28,6 +29,7 @@ __all__ = [
     "Rewrite",
     "SearchError",
     "SearchProxy",
+    "SecuredElasticsearch",
     "Server",
     "ServerError",
     "ShardedCluster",

@@ -6,6 +6,17 @@ orders.write_datasink(MongoDatasink(uri, "shop", "copy"))
 
 from ._datasink import Datasink
 from ._datasource import Datasource
+from ._elasticsearch import ElasticsearchDatasink, ElasticsearchDatasource
 from ._mongodb import MongoDatasink, MongoDatasource
+from ._unwrap import unwrap_document, unwrap_documents
 
-__all__ = ["Datasink", "Datasource", "MongoDatasink", "MongoDatasource"]
+__all__ = [
+    "Datasink",
+    "Datasource",
+    "ElasticsearchDatasink",
+    "ElasticsearchDatasource",
+    "MongoDatasink",
+    "MongoDatasource",
+    "unwrap_document",
+    "unwrap_documents",
+]

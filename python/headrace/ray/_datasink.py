@@ -34,7 +34,7 @@ class Datasink(ray.data.Datasink):
 
     def __init__(self, sink: Sink | OwnSink, **options: Unpack[JobOptions]) -> None:
         if isinstance(sink, Sink):
-            self._job = Job(options={**options, **given({"key": sink.key})})
+            self._job = Job(options={**options, **sink.job_options, **given({"key": sink.key})})
             self._sink = given(sink.options)
         else:
             self._job = Job(options=options, plugins=(sink,))

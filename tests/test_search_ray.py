@@ -1,0 +1,108 @@
+"""The search source and sink inside plain Ray Data. These run on the oldest Ray too."""
+
+import importlib
+import os
+import re
+from collections.abc import Sequence
+from importlib.metadata import distributions
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import pytest
+import ray
+from pandas import DataFrame
+
+from headrace.ray import (
+    ElasticsearchDatasink,
+    ElasticsearchDatasource,
+    unwrap_document,
+    unwrap_documents,
+)
+from servers import Answer, OpenSearch
+
+pytestmark = pytest.mark.unsanitized
+
+PEER = Path(__file__).parents[1] / ".cache" / "ray-elasticsearch"
+ROWS = [{"value": n, "text": "foo bar" if n < 3 else "other"} for n in range(20)]
+
+
+@pytest.fixture(autouse=True)
+def context(ray_cluster):
+    ray.data.DataContext.get_current().enable_progress_bars = False
+
+
+def rows_of(source):
+    return sorted(ray.data.read_datasource(source).take_all(), key=lambda row: int(row["_id"]))
+
+
+def test_the_examples_of_ray_elasticsearch(monkeypatch, capsys):
+    """Runs the code in that package's own README, in order, against the default host."""
+    assert "LOOPBACK_INSIDE" in os.environ, "port 9200 must be our own"
+    [peer] = distributions(name="ray-elasticsearch", path=[str(PEER)])
+    examples = iter(re.findall(r"^```python\n(.*?)^```", peer.read_text("METADATA"), re.M | re.S))
+    dsl = "elasticsearch_dsl" if find_spec("elasticsearch_dsl") else "elasticsearch.dsl"
+    # What the examples use without importing it.
+    names = {"Text": importlib.import_module(dsl).Text, "__name__": "__main__"}
+    names |= {"Any": Any, "Sequence": Sequence, "DataFrame": DataFrame}
+    names |= {"unwrap_document": unwrap_document, "unwrap_documents": unwrap_documents}
+    monkeypatch.setattr(ray, "init", lambda: None)  # this process is connected already
+
+    def run():
+        code = next(examples).replace("from ray_elasticsearch ", "from headrace.ray ")
+        code = code.replace("from elasticsearch_dsl", f"from {dsl}")
+        exec(code.replace("<HOST>", "http://127.0.0.1:9200"), names)
+        return names["source"]
+
+    with OpenSearch(port=9200) as server:
+        server.load("test", ROWS)
+        server.load("foo", [{"doi": "10.1/a"}, {"other": 1}])
+        server.load("test_foo", [{"text": "a"}, {"text": "b"}])
+
+        default = rows_of(run())
+        assert "Sum: 190" in capsys.readouterr().out
+        matches = rows_of(run())
+        assert [(row["value"], row["_score"] > 0) for row in matches] == [(0, 1), (1, 1), (2, 1)]
+        for _ in "override_num_blocks", "and concurrency":
+            run()
+            assert sorted(row["value"] for row in names["ds"].take_all()) == list(range(20))
+        run()
+        assert server.request("GET", "/test/_count")["count"] == 10_020
+        assert ray.data.read_datasource(run()).count() == 10_020
+        assert [row["doi"] for row in rows_of(run())] == ["10.1/a"]
+
+        documents = ray.data.read_datasource(run())
+        assert not documents.schema().base_schema.field("text").nullable
+        for _ in "map", "map_batches":
+            names["ds"] = documents
+            run()
+            assert sorted(row["custom"] for row in names["ds"].take_all()) == ["a", "b"]
+
+        shown = eval(next(examples))
+        assert {name: default[1][name] for name in shown} == shown | {"_type": None}
+        server.request("DELETE", "/test")
+        server.load("test", ROWS)
+        assert rows_of(run())[1] == eval(next(examples))
+        assert not list(examples)
+
+
+def test_what_was_read_is_written_back(any_search, index):
+    any_search.create(index, shards=2)
+    any_search.load(index, ROWS)
+    source = ElasticsearchDatasource(index, None, "1m", 7, hosts=any_search.url)
+    sink = ElasticsearchDatasink(f"{index}-copy", hosts=any_search.url, memory="256MB")
+    ray.data.read_datasource(source).write_datasink(sink)
+    assert any_search.documents(f"{index}-copy") == any_search.documents(index)
+    assert sink.result.rows_written == len(ROWS)
+
+
+def test_the_arguments_of_the_sink(search, search_proxy, index):
+    search.load(index, ROWS[:4])
+    search_proxy.before("_bulk", 1, Answer(429))
+    sink = ElasticsearchDatasink(
+        index, "update", 2, ["value"], ["id"], 2**20, 3, 0.01, 0.1, hosts=search_proxy.url
+    )
+    rows = [{"_id": str(n), "value": -n, "text": "unwanted"} for n in range(4)]
+    ray.data.from_items(rows, override_num_blocks=1).write_datasink(sink)
+    assert search.documents(index) == {str(n): ROWS[n] | {"value": -n} for n in range(4)}
+    assert {len(request.lines) for request in search_proxy.sent("_bulk")} == {4}
