@@ -86,7 +86,7 @@ def test_queries(dsl, article, search, index):
 def test_a_document_is_the_schema(article, search, index):
     table = hr.read_elasticsearch(article, hosts=search.url).to_arrow().sort_by("_id")
     assert {field.name: (field.type, field.nullable) for field in table.schema} == {
-        "_id": (pa.string(), True),
+        **dict.fromkeys(["_index", "_id", "_routing"], (pa.string(), True)),
         "title": (pa.string(), False),
         "views": (pa.int64(), True),
         "rating": (pa.float64(), True),

@@ -118,7 +118,8 @@ def read_elasticsearch(
     fields, meta = listed(source_fields), listed(meta_fields)
     columns: Any = index if schema is None and not raw and isinstance(index, type) else schema
     if _search_dsl.is_document(columns):
-        meta = ["_id"] if meta is None else meta
+        if meta is None:  # the engine's own choice
+            meta = ["_index", "_id", "_routing", *([] if query is None else ["_score"])]
         columns = _search_dsl.schema_of(columns, fields, meta)
     source = {
         **connection_options(connection),

@@ -57,7 +57,7 @@ def _check(doc_type: object) -> None:
 
 def _rows(batch: Any) -> Iterator[Row]:
     if isinstance(batch, pa.Table):
-        return iter(batch.to_pylist())
+        batch = batch.to_pydict()
     names = list(batch)
     columns = (batch[name] for name in names)
     return (dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True))
