@@ -116,6 +116,7 @@ def test_each_form_of_a_password(secured, trusted, monkeypatch):
         {"http_auth": f"{user}:{password}"},
         {"username": user, "password": password},
         {"hosts": in_url},
+        {"hosts": in_url, "username": "overruled"},
         {"headers": {"Authorization": f"Basic {encoded(f'{user}:{password}')}"}},
     ]:
         assert read("rows", **trusted | login) == ROWS
@@ -194,12 +195,13 @@ def test_a_cloud_id_names_the_host(search, filled, tmp_path):
 
 
 def test_headers_go_with_every_request(search_proxy, filled):
-    headers = {"X-Team": "a b; c", "X-Empty": ""}
+    headers = {"X-Team": "a b; c", "X-Empty": "", "content-type": "application/json"}
     assert read(filled, hosts=search_proxy.url, headers=headers, opaque_id="nightly") == ROWS
     assert received(search_proxy, "X-Team") == {("a b; c",)}
     assert received(search_proxy, "X-Empty") == {("",)}
     assert received(search_proxy, "X-Opaque-Id") == {("nightly",)}
-    assert headers.keys() == {"X-Team", "X-Empty"}
+    assert received(search_proxy, "Content-Type") == {("application/json",)}
+    assert "X-Opaque-Id" not in headers
 
 
 @pytest.mark.parametrize(
@@ -240,6 +242,7 @@ def test_a_line_break_in_a_header_is_refused(search_proxy, connection):
         ({"basic_auth": ("a", SECRET, "c")}, "basic_auth"),
         ({"basic_auth": ("a", SECRET), "http_auth": ("b", SECRET)}, "http_auth"),
         ({"basic_auth": ("a", SECRET), "api_key": SECRET}, "api_key"),
+        ({"hosts": f"http://a:{SECRET}@127.0.0.1:9", "api_key": SECRET}, "api_key"),
         ({"timeout": 1, "request_timeout": 2}, "timeout"),
     ],
 )
@@ -257,7 +260,9 @@ def test_signatures_are_botocores(search, search_proxy, filled, monkeypatch, giv
     from botocore.credentials import Credentials
     from opensearchpy import AWSV4SignerAuth
 
-    credentials = Credentials("AKIDEXAMPLE", "not/a+real:secret", "a/session+token==")
+    token = None if given_as == "signer" else "a/session+token=="
+    monkeypatch.setenv("AWS_SESSION_TOKEN", "of other keys")
+    credentials = Credentials("AKIDEXAMPLE", "not/a+real:secret", token)
     keys = {
         "aws_access_key_id": credentials.access_key,
         "aws_secret_access_key": credentials.secret_key,
@@ -281,7 +286,8 @@ def test_signatures_are_botocores(search, search_proxy, filled, monkeypatch, giv
         scheme, _, fields = sent.headers["Authorization"].partition(" ")
         parts = dict(field.strip().split("=") for field in fields.split(","))
         signed = {name: sent.headers[name] for name in parts["SignedHeaders"].split(";")}
-        assert {"host", "x-amz-date", "x-amz-security-token"} <= signed.keys()
+        assert {"host", "x-amz-date"} <= signed.keys()
+        assert signed.get("x-amz-security-token") == sent.headers["X-Amz-Security-Token"] == token
         assert sent.headers["X-Amz-Content-SHA256"] == sha256(sent.body).hexdigest()
         request = AWSRequest(sent.method, search_proxy.url + sent.path, signed, sent.body)
         request.context["timestamp"] = sent.headers["X-Amz-Date"]

@@ -177,8 +177,11 @@ static hr_status read_headers(hr_search_address *out, const json_t *given, hr_er
     const char *name;
     json_object_foreach (headers, name, value) {
         valid = valid && *name && !name[strspn(name, token)] && json_is_string(value);
-        if (valid && rc == HR_OK)
-            rc = add_header(out, hr_format("%s: %s", name, json_string_value(value)), err);
+        if (!valid || rc != HR_OK)
+            break;
+        const char *text = json_string_value(value);
+        /* libcurl drops a header with nothing after its colon. */
+        rc = add_header(out, *text ? hr_format("%s: %s", name, text) : hr_format("%s;", name), err);
     }
     json_decref(headers);
     return valid ? rc
@@ -192,7 +195,7 @@ static hr_status read_login(hr_search_address *out, const hr_options *options, h
                *password = hr_option_text(options, "password");
     const char *key = hr_option_text(options, "api_key"),
                *token = hr_option_text(options, "bearer_auth");
-    if (user)
+    if (user && !out->hosts[0].login)
         HR_TRY(add_header(out, encoded_pair("Basic", user, password ? password : ""), err));
     if (key)
         HR_TRY(add_header(out,
@@ -201,6 +204,10 @@ static hr_status read_login(hr_search_address *out, const hr_options *options, h
                           err));
     if (token)
         HR_TRY(add_header(out, hr_format("Authorization: Bearer %s", token), err));
+    if (out->authorizes && out->hosts[0].login)
+        return hr_fail(err, HR_USAGE,
+                       "the URL has a login, so give no api_key, bearer_auth or Authorization "
+                       "header, as options or in the environment");
     if (!hr_option_text(options, "aws_region"))
         return HR_OK;
     if (out->authorizes || out->hosts[0].login)

@@ -87,6 +87,7 @@ void hr_search_sign(hr_buf *headers, const hr_options *options, const char *url,
     const char *region = hr_option_text(options, "aws_region"),
                *service = hr_option_text(options, "aws_service");
     const char *token = hr_option_text(options, "aws_session_token");
+    token = token && *token ? token : NULL;
     const char *names = token ? "host;x-amz-content-sha256;x-amz-date;x-amz-security-token"
                               : "host;x-amz-content-sha256;x-amz-date";
     const char *host = url + strcspn(url, ":") + strlen("://"), *path = host + strcspn(host, "/"),

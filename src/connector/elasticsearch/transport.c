@@ -2,6 +2,7 @@
 #include "connector/elasticsearch/client.h"
 
 #include <curl/curl.h>
+#include <strings.h>
 
 #include "connector/elasticsearch/sigv4.h"
 
@@ -101,6 +102,15 @@ static link *take_link(hr_search_client *client)
     return taken;
 }
 
+/* Two headers of one name would have the server refuse the request. */
+static void put_unless_given(hr_buf *lines, const hr_search_address *address, const char *line)
+{
+    for (size_t i = 0; i < address->n_headers; i++)
+        if (strncasecmp(address->headers[i], line, strcspn(line, ":") + 1) == 0)
+            return;
+    hr_buf_printf(lines, "%s%c", line, 0);
+}
+
 static struct curl_slist *headers_for(const hr_search_client *client, const hr_search_host *host,
                                       const char *url, const hr_search_request *request)
 {
@@ -110,8 +120,11 @@ static struct curl_slist *headers_for(const hr_search_client *client, const hr_s
                                             : address->hosts[0].login;
     hr_buf lines = {0};
     /* Without "Expect:", a large body waits a round trip for leave to be sent. */
-    hr_buf_printf(&lines, "Expect:%cAccept: application/json%cContent-Type: application/%s%c", 0, 0,
-                  request->lines ? "x-ndjson" : "json", 0);
+    put_unless_given(&lines, address, "Expect:");
+    put_unless_given(&lines, address, "Accept: application/json");
+    put_unless_given(&lines, address,
+                     request->lines ? "Content-Type: application/x-ndjson"
+                                    : "Content-Type: application/json");
     for (size_t i = 0; i < address->n_headers; i++)
         hr_buf_printf(&lines, "%s%c", address->headers[i], 0);
     if (login)
