@@ -1,6 +1,7 @@
 """Fixtures for every test. Servers start on first use, once per run."""
 
 import os
+import signal
 import subprocess
 import sys
 import uuid
@@ -31,6 +32,9 @@ BUILD = ROOT / os.environ.get("HEADRACE_BUILD", "build/release")
 # The package under test is the build's, here and in any Python that a test starts.
 sys.path.insert(0, str(BUILD / "python"))
 os.environ["PYTHONPATH"] = os.pathsep.join([str(BUILD / "python"), str(ROOT / "tests")])
+
+# A shell starts a background job with Ctrl-C ignored, which Python and its children inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
