@@ -5,6 +5,7 @@ import signal
 import ssl
 import subprocess
 import sys
+import time
 import traceback
 from hashlib import sha256
 from urllib.parse import quote
@@ -104,6 +105,16 @@ def test_max_retries_and_the_timeout_bound_a_wait(search_proxy, filled):
     with pytest.raises(hr.UnavailableError):
         read(filled, hosts=search_proxy.url, request_timeout=0.2, max_retries=0)
     assert len(search_proxy.requests) == 1
+
+
+def test_pauses_double_up_to_max_backoff(search_proxy, filled):
+    times = []
+    search_proxy.before("", None, lambda _: times.append(time.monotonic()) or Answer(503))
+    rows = hr.read_elasticsearch(filled, hosts=search_proxy.url, max_retries=3)
+    with pytest.raises(hr.UnavailableError):
+        rows.with_options(initial_backoff=0.15, max_backoff=0.3).count()
+    assert len(times) == 4
+    assert times[-1] - times[0] >= 0.15 + 0.3 + 0.3
 
 
 def test_each_form_of_a_password(secured, trusted, monkeypatch):

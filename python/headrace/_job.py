@@ -40,6 +40,8 @@ class JobOptions(TypedDict, total=False):
     rejects: Path | None
     max_rejects: int | None
     max_retries: int | None
+    initial_backoff: float | None
+    max_backoff: float | None
     resume: bool | None
     restart: bool | None
     journal_dir: Path | None

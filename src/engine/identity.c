@@ -8,9 +8,9 @@
 #include "plugin/location.h"
 
 static const char *const tuning[] = {
-    "memory",       "threads",     "splits",      "spill_dir",           "progress",
-    "summary_json", "max_retries", "max_rejects", "max_rows_per_second", "resume",
-    "restart",      "journal_dir", NULL};
+    "memory",       "threads",     "splits",          "spill_dir",           "progress",
+    "summary_json", "max_retries", "max_rejects",     "max_rows_per_second", "resume",
+    "restart",      "journal_dir", "initial_backoff", "max_backoff",         NULL};
 static const char *const naming[] = {"location", "database", "collection", "index",
                                      "hosts",    "cloud_id", NULL};
 

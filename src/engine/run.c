@@ -120,6 +120,8 @@ hr_status hr_run_new(hr_run **out, const json_t *job, const hr_catalog *catalog,
         const hr_options *options = hr_run_options(run);
         run->context = (hr_context){.spill_dir = hr_option_text(options, "spill_dir"),
                                     .max_retries = hr_option_integer(options, "max_retries"),
+                                    .initial_backoff = hr_option_number(options, "initial_backoff"),
+                                    .max_backoff = hr_option_number(options, "max_backoff"),
                                     .key = hr_option_json(options, "key"),
                                     .parallel_for = hr_parallel_for,
                                     .stopped = hr_run_stopped};

@@ -1,8 +1,5 @@
 #include "plugin/context.h"
 
-#define FIRST_PAUSE_MS 50
-#define LONGEST_PAUSE_MS 5000
-
 hr_status hr_check_cancel(hr_context *context, hr_error *err)
 {
     return context->stopped(context) ? hr_fail(err, HR_CANCELLED, "the job was cancelled") : HR_OK;
@@ -12,9 +9,10 @@ hr_status hr_retry(hr_context *context, int *failures, hr_error *err)
 {
     if (err->status != HR_UNAVAILABLE || *failures >= context->max_retries)
         return err->status;
-    int pause = HR_MIN(FIRST_PAUSE_MS << HR_MIN(*failures, 10), LONGEST_PAUSE_MS);
+    double pause = context->initial_backoff * (1 << HR_MIN(*failures, 30));
+    double until = hr_seconds() + HR_MIN(pause, context->max_backoff);
     ++*failures;
-    for (; pause > 0; pause -= HR_POLL_MS) {
+    while (hr_seconds() < until) {
         HR_TRY(hr_check_cancel(context, err));
         hr_sleep_ms(HR_POLL_MS);
     }

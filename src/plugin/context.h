@@ -16,6 +16,7 @@ struct hr_context {
     size_t writer_bytes; /* what one writer may hold */
     const char *spill_dir;
     int64_t max_retries;
+    double initial_backoff, max_backoff; /* seconds */
     const json_t *key; /* the job's key columns: an array of strings, or NULL */
     bool suspended;    /* it failed, and was asked to leave what a resume needs */
 
