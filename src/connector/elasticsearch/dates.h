@@ -6,6 +6,7 @@
 
 #define HR_SEARCH_DEFAULT_FORMAT "strict_date_optional_time||epoch_millis"
 
+/* For one thread at a time. */
 typedef struct hr_search_dates hr_search_dates;
 
 /* NULL when memory is out. An alternative that is not understood is no error: it and those after it

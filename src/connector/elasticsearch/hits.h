@@ -8,9 +8,9 @@
 /* What a reply says besides its hits. The bytes are JSON text within the reply, a string's quotes
  * included, ready to be put in the next request; empty when it has none. */
 typedef struct hr_search_page {
-    hr_bytes cursor;    /* pit_id or _scroll_id */
-    hr_bytes last_sort; /* the last hit's `sort`: an array */
-    hr_bytes failures;  /* _shards.failures: an array */
+    hr_bytes cursor;                             /* pit_id or _scroll_id */
+    hr_bytes last_sort;                          /* the last hit's `sort`: an array */
+    hr_bytes failures;                           /* _shards.failures: an array */
     int64_t shards, successful, skipped, failed; /* -1 when it does not say */
     bool timed_out, terminated_early;
     int64_t total; /* -1 when it does not say, or gives only a lower bound */

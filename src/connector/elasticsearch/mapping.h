@@ -36,16 +36,18 @@ typedef struct hr_search_field {
     char *name;
     size_t name_size;
     hr_search_kind kind;
-    const char *type; /* the server's name for it, "keyword"; the widest, when they differ */
-    unsigned doubts;  /* the HR_SEARCH_* just above */
+    const char *type;  /* the server's name for it, "keyword"; the widest, when they differ */
+    const char *arrow; /* the format of a scalar's column */
+    unsigned doubts;   /* the HR_SEARCH_* just above */
+    size_t indices;    /* how many map it */
 
-    bool skipped;      /* source_fields leaves it out */
-    bool closed;       /* source_fields leaves out those of its keys that are not in `fields` */
-    bool listed;       /* every index has it as `nested` */
-    int32_t items;     /* of a vector; 0 when unknown */
-    bool byte_items;   /* of a vector: int8 and not float32 */
-    char *format;      /* of a date */
-    json_t *formats;   /* of a date: by index, those that differ from `format`; or NULL */
+    bool skipped;    /* source_fields leaves it out */
+    bool closed;     /* source_fields leaves out those of its keys that are not in `fields` */
+    bool listed;     /* every index has it as `nested` */
+    int32_t items;   /* of a vector; 0 when unknown */
+    bool byte_items; /* of a vector: int8 and not float32 */
+    char *format;    /* of a date */
+    json_t *formats; /* of a date: by index, those that differ from `format`; or NULL */
     struct hr_search_field *fields; /* of an object, sorted by name */
     size_t n_fields;
 } hr_search_field;
@@ -65,6 +67,17 @@ void hr_search_mapping_clear(hr_search_mapping *mapping);
  * reads, or NULL. Returns NULL when memory is out. */
 json_t *hr_search_mapping_pack(const hr_search_mapping *mapping, const char *index);
 hr_status hr_search_mapping_unpack(hr_search_mapping *out, const json_t *packed, hr_error *err);
+
+/* The object's field of this name, which is added if need be; NULL when memory is out. It moves the
+ * others. */
+hr_search_field *hr_search_field_add(hr_search_field *object, hr_bytes name);
+/* Sets `type`, `kind` and `arrow` from the server's name for a type. */
+void hr_search_field_set_type(hr_search_field *field, const char *type);
+
+static inline bool hr_search_field_is_alias(const hr_search_field *field)
+{
+    return strcmp(field->type, "alias") == 0;
+}
 
 /* One key of an object, and a dotted path. NULL when it is not mapped, or not in `_source`. */
 const hr_search_field *hr_search_field_child(const hr_search_field *object, hr_bytes name);
