@@ -106,6 +106,11 @@ static hr_status write_search(hr_search_pager *pager, const hr_search_part *part
     return write_query(body, pager->source->query, part, err);
 }
 
+static bool is_scrolling(const hr_search_pager *pager, const hr_search_part *part)
+{
+    return !part->pit && pager->cursor.size;
+}
+
 static void write_scroll_id(hr_search_pager *pager)
 {
     hr_buf_text(&pager->path, "/_search/scroll");
@@ -146,7 +151,7 @@ static hr_status fetch(hr_search_pager *pager, const hr_search_part *part, hr_bu
                        hr_search_page *page, hr_error *err)
 {
     const hr_search_client *client = &pager->source->client;
-    HR_TRY(send_body(pager, (hr_search_request){.method = "POST"}, err));
+    HR_TRY(send_body(pager, (hr_search_request){.method = "POST", .once = is_scrolling(pager, part)}, err));
     if (part->pit && pager->reply.status == 404)
         return hr_fail(err, HR_IO,
                        "%s: the point in time of %s has expired, or its shard is gone; start the "
@@ -170,7 +175,7 @@ hr_status hr_search_pager_next(hr_search_pager *pager, const hr_search_part *par
                                hr_search_ask ask, int64_t size, hr_buf *lines, hr_search_page *page,
                                hr_error *err)
 {
-    bool scrolling = !part->pit && pager->cursor.size;
+    bool scrolling = is_scrolling(pager, part);
     pager->path.size = pager->body.size = lines->size = 0;
     if (scrolling) {
         write_scroll_id(pager);
@@ -195,7 +200,7 @@ hr_status hr_search_pager_next(hr_search_pager *pager, const hr_search_part *par
 
 void hr_search_pager_leave(hr_search_pager *pager, const hr_search_part *part)
 {
-    if (!part->pit && pager->cursor.size) {
+    if (is_scrolling(pager, part)) {
         pager->path.size = pager->body.size = 0;
         write_scroll_id(pager);
         send_body(pager, (hr_search_request){.method = "DELETE", .tidying = true}, &(hr_error){0});
