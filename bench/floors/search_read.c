@@ -76,10 +76,11 @@ static void *drain(void *argument)
     connection *self = argument;
     char body[8192], after[128] = "";
     for (;;) {
-        snprintf(body, sizeof body,
-                 "{\"size\":%lld,\"track_total_hits\":false,\"sort\":[\"_doc\",\"_shard_doc\"],"
-                 "\"pit\":{\"id\":\"%s\",\"keep_alive\":\"1m\"},\"slice\":{\"id\":%d,\"max\":%d}%s}",
-                 page_rows, pit, self->slice, SLICES, after);
+        snprintf(
+            body, sizeof body,
+            "{\"size\":%lld,\"track_total_hits\":false,\"sort\":[\"_doc\",\"_shard_doc\"],"
+            "\"pit\":{\"id\":\"%s\",\"keep_alive\":\"1m\"},\"slice\":{\"id\":%d,\"max\":%d}%s}",
+            page_rows, pit, self->slice, SLICES, after);
         call(self, "POST", "/_search", body);
         const char *sort = memrchr(self->reply, '[', self->size);
         if (!sort || sort[1] == ']')

@@ -1,5 +1,6 @@
 """All that the suite knows of each connector."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -58,6 +59,20 @@ def load_collection(place):
         return list(client[database][collection].find())
 
 
+def store_in_opensearch(request, table):
+    """One shard keeps the order of the rows, and with no mapping the values give the types."""
+    server, index = request.getfixturevalue("search"), request.getfixturevalue("index")
+    server.create(index, dynamic=False)
+    for batch in table.to_batches(2000):
+        lines = "".join(
+            f"{json.dumps({'index': {'_id': str(row.pop('_id'))}})}\n{json.dumps(row)}\n"
+            for row in batch.to_pylist()
+        )
+        assert not lines or not server.request("POST", f"/{index}/_bulk", lines)["errors"]
+    server.request("POST", f"/{index}/_refresh")
+    return f"es+{server.url}/{index}"
+
+
 def store_as_json(request, table, lines):
     path = new_path(request, ".json")
     table.to_pandas().to_json(path, orient="records", lines=lines, indent=0 if lines else 1)
@@ -85,6 +100,9 @@ def load_files(path, read):
 
 SOURCES = {
     "mongodb": Source(store_in_mongodb, hr.read_mongo),
+    "elasticsearch": Source(
+        store_in_opensearch, lambda place: hr.read_elasticsearch(location=place, meta_fields=["id"])
+    ),
     "json_lines": Source(lambda *given: store_as_json(*given, lines=True), hr.read_json),
     "json_array": Source(lambda *given: store_as_json(*given, lines=False), hr.read_json),
     "parquet": Source(store_as_parquet, hr.read_parquet),

@@ -151,7 +151,8 @@ static hr_status fetch(hr_search_pager *pager, const hr_search_part *part, hr_bu
                        hr_search_page *page, hr_error *err)
 {
     const hr_search_client *client = &pager->source->client;
-    HR_TRY(send_body(pager, (hr_search_request){.method = "POST", .once = is_scrolling(pager, part)}, err));
+    HR_TRY(send_body(
+        pager, (hr_search_request){.method = "POST", .once = is_scrolling(pager, part)}, err));
     if (part->pit && pager->reply.status == 404)
         return hr_fail(err, HR_IO,
                        "%s: the point in time of %s has expired, or its shard is gone; start the "
@@ -189,7 +190,8 @@ hr_status hr_search_pager_next(hr_search_pager *pager, const hr_search_part *par
         return hr_fail(err, HR_INTERRUPTED, "%.900s (a scroll cannot go on after a lost page)",
                        err->message);
     HR_TRY(rc);
-    if (page->hits && !(part->pit ? page->last_sort.size : ask == HR_ASK_COUNT || page->cursor.size))
+    if (page->hits &&
+        !(part->pit ? page->last_sort.size : ask == HR_ASK_COUNT || page->cursor.size))
         return hr_fail(err, HR_IO, "%s: a reply does not say where the next page starts",
                        pager->source->client.address.place);
     keep(&pager->cursor, page->cursor);

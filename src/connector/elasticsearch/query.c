@@ -94,7 +94,8 @@ static bool set_number_bound(json_t *range, const indexed_type *type, double rea
         return true;
     double bound = sign * lowest_indexed(type, sign * real);
     return json_object_set_new(range, sign > 0 ? "gte" : "lte",
-                               type->whole ? json_integer((json_int_t)bound) : json_real(bound)) == 0;
+                               type->whole ? json_integer((json_int_t)bound) : json_real(bound)) ==
+           0;
 }
 
 static json_t *number_range(const leaf *self, const hr_value *literal, unsigned accepts)
