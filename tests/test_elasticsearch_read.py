@@ -6,8 +6,7 @@ import pyarrow as pa
 import pytest
 
 import headrace as hr
-from servers.mongo_proxy import Fault
-from servers.search_proxy import Answer, Rewrite
+from servers import Answer, Fault, Rewrite
 
 SEARCH = r"POST (/[^_/]+)?/_search\?"
 SCROLL = "POST /_search/scroll"
@@ -87,6 +86,13 @@ def test_an_alias_keeps_its_filter_and_routing(any_search, index):
     expected = sorted(each["n"] for each in any_search.documents(f"{index}-small").values())
     assert 0 < len(expected) < 50
     assert numbers(read(any_search, f"{index}-small", override_num_blocks=3)) == expected
+
+
+def test_rights_to_an_alias_of_one_index_are_enough(search, search_proxy, index):
+    fill(search, index, 20, shards=2)
+    search.request("PUT", f"/{index}/_alias/{index}-name")
+    search_proxy.before(f" /{index}/", None, Answer(403, {}))
+    assert numbers(read(search_proxy, f"{index}-name")) == list(range(20))
 
 
 def test_scores_are_the_servers(any_search, index):

@@ -5,7 +5,7 @@ import random
 import pytest
 
 import headrace as hr
-from servers.search_proxy import Rewrite
+from servers import Rewrite
 
 LENIENT = {"ignore_malformed": True}
 WHOLE = [0, 1, 4, 5, 6, -5, 127, 300, 5.9, -5.9, -0.5, "5", " 5", "1e2", "", "x", 2**53 + 1]
@@ -69,7 +69,7 @@ def ids(rows):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
-def test_pushdown_changes_no_result(any_search, search_proxy, index, tmp_path):
+def test_pushdown_changes_no_result(any_search, search_proxy, index):
     rng = random.Random(str(any_search.version))
     properties = {name: mapping for name, (mapping, *_) in FIELDS.items() if mapping}
     late = {"late": properties.pop("late")}

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 import pyarrow.fs
@@ -24,6 +24,8 @@ class Source:
     """location -> Dataset"""
     built_in: bool = True
     """The command and the C library know it by its location."""
+    options: dict = field(default_factory=dict)
+    """What `read` gives the source besides its location."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,9 @@ def load_files(path, read):
 SOURCES = {
     "mongodb": Source(store_in_mongodb, hr.read_mongo),
     "elasticsearch": Source(
-        store_in_opensearch, lambda place: hr.read_elasticsearch(location=place, meta_fields=["id"])
+        store_in_opensearch,
+        lambda place: hr.read_elasticsearch(location=place, meta_fields=["id"]),
+        options={"meta_fields": ["id"]},
     ),
     "json_lines": Source(lambda *given: store_as_json(*given, lines=True), hr.read_json),
     "json_array": Source(lambda *given: store_as_json(*given, lines=False), hr.read_json),

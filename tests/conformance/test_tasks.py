@@ -58,12 +58,14 @@ def read_tasks(library, description, tasks):
 
 def test_a_split_gives_the_same_batches_in_another_process(request, source, table, command):
     library = str(command.with_name("libheadrace.so"))
-    job = {"source": {"location": source.store(request, table)}, "splits": 3, "memory": "1MiB"}
-    with Job(library, job) as planner:
+    place = {"location": source.store(request, table), **source.options}
+    job = {"source": place, "splits": 3, "memory": "1MiB"}
+    spawn = multiprocessing.get_context("spawn")
+    # What a plan holds on a server lasts as long as the job that made it.
+    with Job(library, job) as planner, ProcessPoolExecutor(1, spawn) as pool:
         tasks = list(planner.plan())
-    here = read_tasks(library, job | {"threads": 1}, tasks)
+        here = read_tasks(library, job | {"threads": 1}, tasks)
+        there = pool.submit(read_tasks, library, job | {"threads": 4}, tasks[::-1]).result()
     assert len(tasks) > 1
     assert pa.Table.from_batches(batch for batches in here for batch in batches).equals(table)
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        there = pool.submit(read_tasks, library, job | {"threads": 4}, tasks[::-1]).result()
     assert there[::-1] == here

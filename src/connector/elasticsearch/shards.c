@@ -86,13 +86,26 @@ static hr_status list_parts(hr_search_shards *out, const hr_search_source *sourc
     return HR_OK;
 }
 
+/* A user may have rights to an alias and none to its index. If the alias stands for one whole
+ * index, its point in time has the same shards. */
+static hr_status open_pit(const hr_search_shards *shards, hr_search_source *source,
+                          hr_search_part *part, hr_error *err)
+{
+    hr_status rc = hr_search_pit_open(source, part->index, &part->pit, err);
+    bool whole = json_object_size(json_object_get(shards->layout, "indices")) == 1 &&
+                 part->shards == (json_int_t)shards->count;
+    return rc == HR_DENIED && whole
+               ? hr_search_pit_open(source, source->client.address.index, &part->pit, err)
+               : rc;
+}
+
 static hr_status open_pits(hr_search_shards *shards, hr_search_source *source, hr_error *err)
 {
     for (hr_search_part *part = shards->parts; part < shards->parts + shards->count; part++) {
         if (part > shards->parts && strcmp(part->index, part[-1].index) == 0)
             part->pit = part[-1].pit;
         else
-            HR_TRY(hr_search_pit_open(source, part->index, &part->pit, err));
+            HR_TRY(open_pit(shards, source, part, err));
     }
     return HR_OK;
 }

@@ -98,11 +98,11 @@ json_t *hr_search_query_of(const hr_filter *filter, const hr_search_mapping *map
 /* plan.c and reader.c */
 hr_status hr_search_plan(void *self, const hr_scan *scan, hr_plan *plan, unsigned *traits,
                          hr_error *err);
-hr_status hr_search_open(void *self, const hr_scan *scan, hr_bytes split, void **reader,
+hr_status hr_search_open(void *self, const hr_scan *scan, hr_bytes split, void **out,
                          hr_error *err);
-hr_status hr_search_next(void *reader, hr_block *out, hr_error *err);
-void hr_search_locate(void *reader, const hr_block *block, size_t offset, char *place, size_t size);
-void hr_search_close(void *reader);
+hr_status hr_search_next(void *opened, hr_block *out, hr_error *err);
+void hr_search_locate(void *opened, const hr_block *block, size_t offset, char *place, size_t size);
+void hr_search_close(void *opened);
 
 static inline bool hr_search_only_counts(const hr_scan *scan)
 {
