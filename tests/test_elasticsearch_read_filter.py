@@ -79,7 +79,7 @@ def test_pushdown_changes_no_result(any_search, search_proxy, index):
     any_search.request("PUT", f"/{index}-*/_mapping", {"properties": late})
 
     # A filter that follows a limit is not offered to the source.
-    rows = hr.read_elasticsearch(f"{index}-*", hosts=[search_proxy.url], raw=True)
+    rows = hr.read_elasticsearch(f"{index}-*", hosts=[search_proxy.url])
     counted = []
     search_proxy.before(
         r"/_search\?", None, Rewrite(lambda reply: counted.append(reply.get("hits")))
