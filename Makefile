@@ -62,7 +62,7 @@ pytest: build servers
 	scripts/loopback $(PYTEST) -m "not install" $(ARGS)
 
 chaos: build servers
-	HEADRACE_CHAOS_RUNS=200 scripts/loopback $(PYTEST) tests/test_chaos.py $(ARGS)
+	HEADRACE_CHAOS_RUNS=200 scripts/loopback $(PYTEST) tests/test_chaos*.py $(ARGS)
 
 lint: lint-layout lint-python lint-c
 

@@ -7,7 +7,8 @@
 
 const hr_source_ops *const hr_builtin_sources[] = {&hr_files_source, &hr_mongodb_source,
                                                    &hr_elasticsearch_source, NULL};
-const hr_sink_ops *const hr_builtin_sinks[] = {&hr_files_sink, &hr_mongodb_sink, NULL};
+const hr_sink_ops *const hr_builtin_sinks[] = {&hr_files_sink, &hr_mongodb_sink,
+                                               &hr_elasticsearch_sink, NULL};
 static const hr_transform_ops *const transforms[] = {&hr_select_transform, &hr_filter_transform,
                                                      &hr_limit_transform, NULL};
 

@@ -16,17 +16,15 @@ struct hr_work {
     hr_write *writes;
     void **writers;
     size_t n_writers;
-    int64_t rows_before; /* the batch being written */
-    int64_t refused;     /* by sinks */
+    int64_t refused; /* by sinks */
 };
 
-static hr_status reject_row(hr_task *task, const hr_batch *batch, int64_t row, const char *reason,
-                            hr_error *err)
+static hr_status reject_row(hr_task *task, const hr_batch *batch, int64_t rows_before, int64_t row,
+                            const char *reason, hr_error *err)
 {
     hr_work *work = (hr_work *)task;
     char place[64];
-    hr_name_row(place, sizeof place, work->rows_before + row,
-                work->order->alone ? NULL : work->order, 0);
+    hr_name_row(place, sizeof place, rows_before + row, work->order->alone ? NULL : work->order, 0);
     hr_value value;
     hr_row_value(&value, batch, row);
     work->refused++;
@@ -84,7 +82,7 @@ static bool is_stale(const hr_work *work)
 static hr_status settle(hr_work *work, const hr_batch *batch, hr_batch **out, hr_error *err)
 {
     hr_tally *tally = &work->receipt.tally;
-    work->rows_before = tally->rows_out;
+    work->task.rows_before = tally->rows_out;
     tally->rows_out += hr_batch_rows(batch);
     HR_TRY(hr_track(&tally->output, batch->type, hr_batch_rows(batch) > 0, err));
     /* A stale task will be done again, and only goes on to learn the rest of the types. Batches
@@ -119,10 +117,10 @@ hr_status hr_work_finish(hr_work *work, hr_buf *out, hr_error *err)
 {
     hr_receipt *receipt = &work->receipt;
     HR_TRY(hr_tally_add(&receipt->tally, &work->pipe.tally, err));
-    HR_TRY(hr_rejects_flush(&work->rejects, err));
-    receipt->tally.rows_rejected = work->rejects.count;
-    receipt->tally.rows_out -= HR_MIN(work->refused, receipt->tally.rows_out);
     for (size_t i = 0; i < work->n_writers; i++) {
+        /* The rejects file is the last, as a sink may refuse rows while it finishes. */
+        if (i == work->run->n_sinks)
+            HR_TRY(hr_rejects_flush(&work->rejects, err));
         hr_buf *written = HR_PUSH(receipt->outputs, receipt->n_outputs);
         if (!written)
             return hr_no_memory(err);
@@ -130,6 +128,8 @@ hr_status hr_work_finish(hr_work *work, hr_buf *out, hr_error *err)
             HR_TRY(work->run->outputs[i].ops->finish(work->writers[i], written, err));
         HR_TRY(hr_buf_status(written, err));
     }
+    receipt->tally.rows_rejected = work->rejects.count;
+    receipt->tally.rows_out -= HR_MIN(work->refused, receipt->tally.rows_out);
     return hr_receipt_write(out, receipt, err);
 }
 

@@ -38,5 +38,5 @@ void hr_task_count(hr_task *task, const char *counter, int64_t amount)
 hr_status hr_task_reject(hr_task *task, const hr_batch *batch, int64_t row, const char *reason,
                          hr_error *err)
 {
-    return task->reject(task, batch, row, reason, err);
+    return task->reject(task, batch, task->rows_before, row, reason, err);
 }

@@ -17,8 +17,8 @@ struct hr_context {
     const char *spill_dir;
     int64_t max_retries;
     double initial_backoff, max_backoff; /* seconds */
-    const json_t *key; /* the job's key columns: an array of strings, or NULL */
-    bool suspended;    /* it failed, and was asked to leave what a resume needs */
+    const json_t *key;                   /* the job's key columns: an array of strings, or NULL */
+    bool suspended;                      /* it failed, and was asked to leave what a resume needs */
 
     /* Runs `count` items on the job's threads, and returns the first error. */
     hr_status (*parallel_for)(hr_context *context, size_t count, hr_item_fn *item, void *user,
@@ -35,8 +35,10 @@ struct hr_task {
     int64_t index;
     char attempt[HR_NONCE_SIZE];
     json_t *counters;
-    hr_status (*reject)(hr_task *task, const hr_batch *batch, int64_t row, const char *reason,
-                        hr_error *err);
+    int64_t rows_before; /* the batch being written */
+    /* A sink that holds a batch may refuse its rows until `finish`, with that batch's own count. */
+    hr_status (*reject)(hr_task *task, const hr_batch *batch, int64_t rows_before, int64_t row,
+                        const char *reason, hr_error *err);
 };
 
 #endif

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from urllib.request import urlopen
 
 import pyarrow as pa
 import pyarrow.fs
@@ -75,6 +76,15 @@ def store_in_opensearch(request, table):
     return f"es+{server.url}/{index}"
 
 
+def new_index(request):
+    return f"es+{request.getfixturevalue('search').url}/{request.getfixturevalue('index')}"
+
+
+def load_index(place):
+    with urlopen(f"{place.removeprefix('es+')}/_search?size=10000") as reply:
+        return [{"_id": hit["_id"]} | hit["_source"] for hit in json.load(reply)["hits"]["hits"]]
+
+
 def store_as_json(request, table, lines):
     path = new_path(request, ".json")
     table.to_pandas().to_json(path, orient="records", lines=lines, indent=0 if lines else 1)
@@ -114,6 +124,11 @@ SOURCES = {
 }
 
 SINKS = {
+    "elasticsearch": Sink(
+        new_index,
+        lambda rows, place, **mode: rows.write_elasticsearch(location=place, **mode),
+        load_index,
+    ),
     "mongodb": Sink(new_collection, hr.Dataset.write_mongo, load_collection),
     "parquet": Sink(new_path, hr.Dataset.write_parquet, lambda p: load_files(p, pq.read_table)),
     "json": Sink(new_path, hr.Dataset.write_json, lambda p: load_files(p, pa.json.read_json)),

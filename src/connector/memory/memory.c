@@ -42,6 +42,8 @@ static hr_status plan_memory(void *self, const hr_scan *scan, hr_plan *plan, uns
     int64_t count = scan->splits > 0 ? scan->splits
                                      : HR_MIN(bytes / (int64_t)SMALLEST_SPLIT,
                                               scan->parallelism * SPLITS_PER_THREAD);
+    if (scan->splits <= 0 && count > scan->parallelism)
+        count -= count % scan->parallelism; /* so that no thread is left to finish alone */
     count = HR_MAX(HR_MIN(count, rows), 1);
     for (int64_t i = 0; i < count; i++) {
         range split = {rows / count * i + HR_MIN(i, rows % count),
