@@ -135,15 +135,23 @@ def test_each_form_of_a_password(secured, trusted, monkeypatch):
     assert read("rows", username=user, **trusted) == ROWS
 
 
-def test_api_keys_and_tokens(secured, trusted):
-    key = secured.request("POST", "/_security/api_key", {"name": "test"})
-    grant = {"grant_type": "client_credentials"}
-    token = secured.request("POST", "/_security/oauth2/token", grant)["access_token"]
-    for api_key in key["encoded"], (key["id"], key["api_key"]), f"{key['id']}:{key['api_key']}":
-        assert read("rows", api_key=api_key, **trusted) == ROWS
-    hr.read_elasticsearch("rows", bearer_auth=token, **trusted).write_elasticsearch(
-        "copy", api_key=key["encoded"], **trusted
-    )
+@pytest.mark.parametrize(
+    ("login", "header"),
+    [
+        ({"api_key": encoded("id:key")}, f"ApiKey {encoded('id:key')}"),
+        ({"api_key": "id:key"}, f"ApiKey {encoded('id:key')}"),
+        ({"api_key": ("id", "key")}, f"ApiKey {encoded('id:key')}"),
+        ({"bearer_auth": "a.b/c="}, "Bearer a.b/c="),
+    ],
+)
+def test_api_keys_and_tokens(search_proxy, filled, login, header):
+    assert read(filled, hosts=search_proxy.url, **login) == ROWS
+    assert received(search_proxy, "Authorization") == {(header,)}
+
+
+def test_a_write_logs_in(secured, trusted):
+    rows = hr.read_elasticsearch("rows", basic_auth=secured.reader, **trusted)
+    rows.write_elasticsearch("copy", basic_auth=secured.admin, **trusted)
     assert secured.documents("copy") == secured.documents("rows")
 
 

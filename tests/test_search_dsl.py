@@ -33,7 +33,7 @@ ARTICLES = [
     },
     {"title": "Sluices", "tags": "gate", "at": 1704067200000, "unlisted": 1},
 ]
-PERSON = pa.struct([pa.field("name", pa.string(), nullable=False), ("age", pa.int32())])
+PERSON = pa.struct([("age", pa.int32()), pa.field("name", pa.string(), nullable=False)])
 
 
 @pytest.fixture(params=[name for name in PACKAGES if find_spec(name)])
@@ -169,9 +169,9 @@ def test_vectors_and_points(search_servers, index):
     server.request("PUT", f"/{index}", Place._index.to_dict())
     server.load(index, [{"vector": [0.5, 0.123456789012], "point": "1.5,2"}])
     table = hr.read_elasticsearch(Place, meta_fields=[], hosts=server.url).to_arrow()
-    assert table.schema.field("vector").type == pa.list_(pa.float32(), 2)
+    assert table.schema.field("vector").type == pa.list_(pa.float64(), 2)
     assert table.to_pylist() == [
-        {"vector": [0.5, pytest.approx(0.123456789012)], "point": {"lat": 1.5, "lon": 2}}
+        {"vector": [0.5, 0.123456789012], "point": {"lat": 1.5, "lon": 2}}
     ]
 
 

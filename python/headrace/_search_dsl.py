@@ -107,9 +107,9 @@ def _as_json(value: Any) -> object:
 
 
 def fields_of(document: Any) -> dict[str, Any]:
-    """The DSL fields of a Document or InnerDoc class."""
+    """The DSL fields of a Document or InnerDoc class, by name, as the newest DSL shuffles them."""
     mapping = document._doc_type.mapping
-    return {name: mapping[name] for name in mapping}
+    return {name: mapping[name] for name in sorted(mapping)}
 
 
 def inner_fields(field: Any) -> dict[str, Any]:
@@ -177,5 +177,5 @@ def _leaf(field: Any) -> pa.DataType:
         size = definition.get("dims") or definition.get("dimension")
         if size and element in ("bit", "binary"):
             size //= 8
-        return pa.list_(pa.float32() if "float" in element else pa.int8(), size or -1)
+        return pa.list_(pa.float64() if "float" in element else pa.int8(), size or -1)
     return pa.type_for_alias(_ARROW_TYPES[name])

@@ -14,7 +14,10 @@ READER = {"indices": [{"names": ["*"], "privileges": ["read", "view_index_metada
 
 
 class SecuredElasticsearch(Elasticsearch):
-    """`request` logs in as admin; reader has no right on the cluster. Trust `certificate`."""
+    """`request` logs in as admin; reader has no right on the cluster. Trust `certificate`.
+
+    It has no API keys or tokens, as their index needs a module that this build lacks.
+    """
 
     admin = ("admin", "admin-s3cret")
     reader = ("reader", "r3ad:p@ss/w%rd, é")
@@ -29,9 +32,7 @@ class SecuredElasticsearch(Elasticsearch):
         self.certificate = certificate.public
         self.tls = ssl.create_default_context(cafile=self.certificate)
         self.settings |= {
-            "xpack.license.self_generated.type": "trial",  # for tokens
             "xpack.security.enabled": True,
-            "xpack.security.authc.token.enabled": True,
             "xpack.security.http.ssl.enabled": True,
             "xpack.security.http.ssl.certificate": "node.crt",
             "xpack.security.http.ssl.key": "node.key",

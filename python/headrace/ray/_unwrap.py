@@ -66,7 +66,8 @@ def _rows(batch: Any) -> Iterator[Row]:
 def _document(doc_type: Any, row: Mapping[str, Any]) -> Any:
     source = _members(row, dsl.fields_of(doc_type))
     meta = {name: source.pop(name) for name in dsl.META_TYPES if name in source}
-    return doc_type.from_es({**meta, "_source": source})
+    from_hit = getattr(doc_type, "from_es", None) or doc_type.from_opensearch
+    return from_hit({**meta, "_source": source})
 
 
 def _members(values: Mapping[str, Any], fields: Mapping[str, Any]) -> Row:
