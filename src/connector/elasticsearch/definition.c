@@ -12,7 +12,7 @@ typedef struct definer {
     bool has_knn, failed;
 } definer;
 
-static json_t *properties_of(definer *self, const hr_type *type, const json_t *templated, bool top,
+static json_t *properties_of(definer *self, const hr_type *type, const json_t *others, bool top,
                              bool listed);
 
 static json_t *typed(const char *name)
@@ -46,7 +46,7 @@ static bool is_vector(const hr_type *type)
            type->children[0]->kind == HR_KIND_FLOAT && type->children[0]->width <= 4;
 }
 
-static json_t *field_of(definer *self, const hr_type *type, const json_t *templated, bool listed)
+static json_t *field_of(definer *self, const hr_type *type, const json_t *others, bool listed)
 {
     switch (type->marker) {
     case HR_MARKER_JSON:
@@ -81,14 +81,13 @@ static json_t *field_of(definer *self, const hr_type *type, const json_t *templa
             self->has_knn = true;
             return json_pack("{s:s, s:i}", "type", "knn_vector", "dimension", type->width);
         }
-        return field_of(self, type->children[0], templated, true);
+        return field_of(self, type->children[0], others, true);
     case HR_KIND_STRUCT:
         if (is_point(type))
             return typed("geo_point");
-        return json_pack("{s:o}", "properties",
-                         properties_of(self, type, templated, false, listed));
-    case HR_KIND_DICTIONARY: return field_of(self, type->children[0], templated, listed);
-    case HR_KIND_RUN_END: return field_of(self, type->children[1], templated, listed);
+        return json_pack("{s:o}", "properties", properties_of(self, type, others, false, listed));
+    case HR_KIND_DICTIONARY: return field_of(self, type->children[0], others, listed);
+    case HR_KIND_RUN_END: return field_of(self, type->children[1], others, listed);
     case HR_KIND_MAP:
     case HR_KIND_UNION: return unindexed();
     default: return typed("keyword");
