@@ -4,6 +4,7 @@ import json
 from datetime import datetime
 from decimal import Decimal
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -19,7 +20,9 @@ def read(server, index, **options):
 
 
 def read_documents(server, index):
-    table = hr.read_elasticsearch(index, hosts=[server.url], meta_fields=["id"], raw=True).to_arrow()
+    table = hr.read_elasticsearch(
+        index, hosts=[server.url], meta_fields=["id"], raw=True
+    ).to_arrow()
     documents = [json.loads(text) for text in table["document"].to_pylist()]
     return {int(document.pop("_id")): document for document in documents}
 
@@ -97,9 +100,9 @@ COLUMNS = {
     "lone nested": (of("nested", **LONG), ['{"a": 1}'], pa.list_(OF_A), [[{"a": 1}]]),
     "malformed": (
         of("long", ignore_malformed=True),
-        ['"1"', '"x"'],
+        ['"1"', '"x"', '{"a": 1}'],
         JSON,
-        [1, "x"],
+        [1, "x", {"a": 1}],
     ),
     "disabled": (of("object", enabled=False), ['{"a.b": 1}', "2"], JSON, [{"a.b": 1}, 2]),
     "unmapped": (
@@ -109,7 +112,7 @@ COLUMNS = {
         [{"a": None, "b": "5"}],
     ),
     "own wrapper": (
-        {"dynamic": False},
+        of("object", dynamic=False),
         ['{"$date": 1}'],
         pa.struct([("$date", pa.int64())]),
         [{"$date": 1}],
@@ -138,10 +141,13 @@ DATES = {
         *("2024-10-27T02:30:00Europe/Paris", "2090-01-02T03:04:05Australia/Sydney"),
         *("2024-01-02T03:04:05UTC", "2024-01-02T03:04:05GMT+01:00", "2024-01-02T", "0001-01-01"),
         *(1484053499256, "1484053499256", -1484053499256, 20240102, 12345, 0, 1, -1, 123),
+        *(-2024, "2024-01-02T03:04:05+01", "2024-01-02T03:04:05+01:30:15"),
+        *("2024-01-02T03Z", "2024-01T03:04", "2024-01-02Z", "2024-01-02T24:00"),
         *("2024-02-30", "2024-01-02 03:04:05", "2024-1-2", "soon"),
     ],
-    "date_optional_time": ["2024-1-2", "2024-1-2T3:4:5.6Z", "999"],
-    "epoch_second": [1484053499, "1484053499.25", 2024, -1.5],
+    "date_optional_time": ["2024-1-2", "2024-1-2T3:4:5.6Z", "999", "12345"],
+    "date_optional_time||epoch_millis": [1484053499256],
+    "epoch_second": [1484053499, "1484053499.25", 2024, -15],
     "yyyy-MM-dd HH:mm:ss||yyyy/MM/dd||epoch_millis": ["2018-10-26 11:30:03", "2018/10/26", 2018],
     "dd/MM/yyyy||MM/dd/yyyy": ["01/02/2024", "01/13/2024"],
     "dd/MMM/yyyy:HH:mm:ss Z": ["10/Oct/2000:13:55:36 -0700"],
@@ -171,20 +177,23 @@ def test_dates_are_those_that_the_server_indexed(any_search, index):
     fields = {f"f{n}": format for n, format in enumerate(DATES)}
     given = [(name, value) for name, format in fields.items() for value in DATES[format]]
     any_search.create(
-        index, {name: of("date", format=each, ignore_malformed=True) for name, each in fields.items()}
+        index,
+        {name: of("date", format=each, ignore_malformed=True) for name, each in fields.items()},
     )
     any_search.load(index, [{name: value} for name, value in given])
-    theirs = indexed(any_search, index, [{"field": name, "format": "epoch_millis"} for name in fields])
+    theirs = indexed(
+        any_search, index, [{"field": name, "format": "epoch_millis"} for name in fields]
+    )
     ours = read_documents(any_search, index)
     wrong = []
     for id, (name, value) in enumerate(given):
         got = ours[id][name]
         if isinstance(got, dict):
-            got = pa.scalar(got["$date"]).cast(pa.timestamp("ms", "UTC")).value
+            got = int(np.datetime64(got["$date"].removesuffix("Z"), "ms").astype(int))
         if got != (expected := Decimal(theirs[id][name][0]) if theirs[id] else value):
             wrong.append((fields[name], value, got, expected))
-    assert wrong == []
-    assert sum(not each for each in theirs.values()) <= 6
+    assert not wrong, "\n".join(map(str, wrong))
+    assert sum(not each for each in theirs.values()) <= 10
 
 
 def test_nanoseconds_are_kept(any_search, index):
@@ -277,7 +286,9 @@ def test_source_fields_and_meta_fields_choose_the_columns(search, index):
     document = {"t": "x", "o": {"a": 1, "b": 2}, "n1": 1, "n2": 2}
     search.request("PUT", f"/{index}/_doc/{DIGITS}?routing=r&refresh=true", document)
     assert read(search, index).column_names == ["_id", "n1", "n2", "o", "t"]
-    table = read(search, index, source_fields=["o.b", "n*"], meta_fields=["routing", "_version", "id"])
+    table = read(
+        search, index, source_fields=["o.b", "n*"], meta_fields=["routing", "_version", "id"]
+    )
     assert [list(row.items()) for row in table.to_pylist()] == [
         [("_id", DIGITS), ("_version", 1), ("_routing", "r"), ("n1", 1), ("n2", 2), ("o", {"b": 2})]
     ]
@@ -296,3 +307,19 @@ def test_an_index_with_no_source_gives_only_meta_fields(search, index):
     assert read(search, index, source_fields=[]).to_pylist() == [{"_id": "0"}]
     with pytest.raises(hr.HeadraceError, match="no _source"):
         read(search, index)
+
+
+@pytest.mark.parametrize("raw", [False, True])
+def test_what_was_read_is_indexed_the_same_again(search, index, raw):
+    dates = {"s": of("date", format="epoch_second"), "d": of("date", format="dd/MM/yyyy HH:mm")}
+    mapping = {"o": {"properties": dates}, "g": of("geo_point"), "k": of("keyword")}
+    search.create(index, mapping)
+    search.create(f"{index}-copy", mapping)
+    first = {"o.s": 2024, "o.d": ["01/02/2024 03:04"], "g": [2, 1, 3], "k": 1.5}
+    search.load(index, [first, {"o": {"s": "1.5"}, "g": "u0"}])
+    dataset = hr.read_elasticsearch(index, hosts=[search.url], meta_fields=["id"], raw=raw)
+    rows = dataset if raw else hr.from_arrow(dataset.to_arrow())
+    rows.write_elasticsearch(f"{index}-copy", hosts=[search.url])
+    fields = ["o.s", "o.d", "g", "k"]
+    assert indexed(search, f"{index}-copy", fields) == indexed(search, index, fields)
+    assert read(search, f"{index}-copy") == read(search, index)

@@ -93,8 +93,10 @@ static void assert_line(fixture *f, const char *source, const char *expected)
 static const char *const sources[][2] = {
     {"{ }", "{}"},
     {"{`n`: 5.9, `k`: `a\\`b`, `x`: [1, {`y.z`: null}], `k.raw`: 1}", NULL},
-    {"{`n`:[`5`,` +05 `,`1e2`,``,`.5`,`x`,`1e`,[`-5.9`]]}", "{`n`:[5,5,1e2,null,0.5,`x`,`1e`,[-5.9]]}"},
-    {"{`k`:[1.50,true,null],`b`:[`true`,``,`no`]}", "{`k`:[`1.50`,`true`,null],`b`:[true,false,`no`]}"},
+    {"{`n`:[`5`,` +05 `,`1e2`,``,`.5`,`x`,`1e`,[`-5.9`]]}",
+     "{`n`:[5,5,1e2,null,0.5,`x`,`1e`,[-5.9]]}"},
+    {"{`k`:[1.50,true,null],`b`:[`true`,``,`no`]}",
+     "{`k`:[`1.50`,`true`,null],`b`:[true,false,`no`]}"},
     {"{`d`:[`02\\/01\\/2024`,-1.5,`2040-07-01T12:00Europe/Paris`,`soon`,`30/02/2024`]}",
      "{`d`:[{`$date`:`2024-01-02T00:00:00Z`},{`$date`:`1969-12-31T23:59:58.500Z`},"
      "{`$date`:`2040-07-01T10:00:00Z`},`soon`,`30/02/2024`]}"},
@@ -102,7 +104,8 @@ static const char *const sources[][2] = {
      "{`g`:[{`lat`:1,`lon`:2,`z`:3},{`lat`:1.0,`lon`:2},{`lat`:1,`lon`:2},{`lat`:1,`lon`:2},"
      "{`lat`:0,`lon`:0}]}"},
     {"{`g`:[[1],`91,0`,{`lat`:1,`lon`:2,`name`:`x`},`a`,[1,2,3,4]]}", NULL},
-    {"{`v`:`PwAAAD+AAAA=`,`bits`:[`7f80`,`f4A=`,`7f`]}", "{`v`:[0.5,1],`bits`:[[127,-128],[127,-128],`7f`]}"},
+    {"{`v`:`PwAAAD+AAAA=`,`bits`:[`7f80`,`f4A=`,`7f`]}",
+     "{`v`:[0.5,1],`bits`:[[127,-128],[127,-128],`7f`]}"},
     {"{`o.a`:`1`,`n`:1,`o`:{`a`:[2],`x`:3},`o.p`:[{`q.r`:4}],`g.lat`:1,`g.lon`:2,`j.a.b`:1}",
      "{`o`:{`a`:[1,2],`x`:3,`p`:[{`q`:{`r`:4}}]},`n`:1,`g`:{`lat`:1,`lon`:2},`j`:{`a.b`:1}}"},
     {"{`o`:null,`o\\u002ea`:1}", "{`o`:{`a`:1}}"},
@@ -157,10 +160,12 @@ static void merged_fields_tell_their_doubts(void **state)
 }
 
 static const char whole_reply[] =
-    "{`pit_id`:`p=`,`timed_out`:true,`_shards`:{`total`:2,`successful`:1,`failed`:1,`failures`:[{}]},"
+    "{`pit_id`:`p=`,`timed_out`:true,`_shards`:{`total`:2,`successful`:1,`failed`:1,`failures`:[{}]"
+    "},"
     "`hits`:{`total`:{`value`:7,`relation`:`eq`},`hits`:["
     "{`_index`:`a`,`_id`:`1`,`_score`:null,`_source`:{`d`:`01/02/2024`},`sort`:[1]},"
-    "{`_index`:`b`,`_ignored`:[`x`],`_source`:{`d`:`01/02/2024`},`_routing`:`r`,`sort`:[2,`]`]}]}}\n";
+    "{`_index`:`b`,`_ignored`:[`x`],`_source`:{`d`:`01/02/"
+    "2024`},`_routing`:`r`,`sort`:[2,`]`]}]}}\n";
 
 static void a_reply_gives_its_envelope_and_each_index_its_format(void **state)
 {
@@ -179,7 +184,8 @@ static void a_reply_gives_its_envelope_and_each_index_its_format(void **state)
     assert_true(page->failed == 1 && page->skipped == -1 && page->total == 7 && page->hits == 2);
 
     for (size_t size = 0; size < strlen(whole_reply) - 1; size++) {
-        assert_int_equal(read_reply(f, (hr_bytes){(hr_at)quoted(whole_reply), size}, &err), HR_DATA);
+        assert_int_equal(read_reply(f, (hr_bytes){(hr_at)quoted(whole_reply), size}, &err),
+                         HR_DATA);
         assert_int_equal(f->lines.size, 0);
     }
     assert_int_equal(read_reply(f, hr_text_bytes(quoted("{`hits`:{`hits`:[{}]}}")), &err), HR_DATA);
@@ -226,7 +232,8 @@ static void mutated_replies_give_whole_lines_or_an_error(void **state)
         if (pick == HR_COUNT(sources))
             hr_buf_text(&text, quoted(whole_reply));
         else
-            hr_buf_printf(&text, "{\"hits\":{\"hits\":[{\"_source\":%s}]}}", quoted(sources[pick][0]));
+            hr_buf_printf(&text, "{\"hits\":{\"hits\":[{\"_source\":%s}]}}",
+                          quoted(sources[pick][0]));
         for (uint32_t edits = 1 + random_below(3); edits; edits--)
             mutate(&text);
         hr_status rc = read_reply(f, hr_buf_bytes(&text), &err);
@@ -274,8 +281,9 @@ static void dates_print_in_a_form_that_reads_back(void **state)
 static void zones_agree_with_libc(void **state)
 {
     (void)state;
-    static const char *const names[] = {"Europe/Paris", "Europe/Dublin", "Australia/Lord_Howe",
-                                        "America/Sao_Paulo", "Asia/Kathmandu", "America/Nuuk"};
+    static const char *const names[] = {"Europe/Paris",        "Europe/Dublin",
+                                        "Australia/Lord_Howe", "America/Sao_Paulo",
+                                        "Asia/Kathmandu",      "America/Nuuk"};
     hr_search_zones zones = {0};
     int64_t offset;
     for (size_t i = 0; i < HR_COUNT(names); i++) {
@@ -285,7 +293,8 @@ static void zones_agree_with_libc(void **state)
             time_t time = (time_t)random_below(6000000) * 900 - 1000000000, earlier = time - 7200;
             struct tm now, before;
             long east = localtime_r(&time, &now)->tm_gmtoff;
-            assert_true(hr_search_zone_offset(&zones, hr_text_bytes(names[i]), time + east, &offset));
+            assert_true(
+                hr_search_zone_offset(&zones, hr_text_bytes(names[i]), time + east, &offset));
             /* A repeated hour is taken for its first time round. */
             if (localtime_r(&earlier, &before)->tm_gmtoff <= east)
                 assert_int_equal(offset, east);

@@ -190,12 +190,10 @@ static bool to_ticks(__int128 nanoseconds, int64_t *ticks, int *scale)
     return *ticks == nanoseconds;
 }
 
-static bool read_pattern(hr_search_dates *dates, const hr_date_pattern *pattern, reading *text,
-                         __int128 *nanoseconds)
+static bool resolve(hr_search_dates *dates, const reading *text, __int128 *nanoseconds)
 {
     int64_t days;
-    if (!take_steps(text, pattern->steps, pattern->steps + pattern->n_steps) ||
-        text->at != text->end || !text->seen || !resolve_day(text, &days))
+    if (!resolve_day(text, &days))
         return false;
     const int32_t *parts = text->parts;
     int64_t hour = parts[HR_DATE_HOUR], offset = text->offset;
@@ -234,9 +232,13 @@ bool hr_search_dates_parse(hr_search_dates *dates, hr_bytes text, int64_t *ticks
             return true;
         reading fresh = {.at = text.data, .end = text.data + text.size};
         __int128 nanoseconds;
-        if (pattern->steps ? read_pattern(dates, pattern, &fresh, &nanoseconds)
-                           : read_epoch(&fresh, pattern->epoch_scale, &nanoseconds))
+        if (!pattern->steps && read_epoch(&fresh, pattern->epoch_scale, &nanoseconds))
             return to_ticks(nanoseconds, ticks, scale);
+        /* As on the server, the first of the right shape decides, even if its month is 13. */
+        if (pattern->steps &&
+            take_steps(&fresh, pattern->steps, pattern->steps + pattern->n_steps) &&
+            fresh.at == fresh.end && fresh.seen)
+            return resolve(dates, &fresh, &nanoseconds) && to_ticks(nanoseconds, ticks, scale);
     }
     return false;
 }
