@@ -170,9 +170,7 @@ def test_vectors_and_points(search_servers, index):
     server.load(index, [{"vector": [0.5, 0.123456789012], "point": "1.5,2"}])
     table = hr.read_elasticsearch(Place, meta_fields=[], hosts=server.url).to_arrow()
     assert table.schema.field("vector").type == pa.list_(pa.float64(), 2)
-    assert table.to_pylist() == [
-        {"vector": [0.5, 0.123456789012], "point": {"lat": 1.5, "lon": 2}}
-    ]
+    assert table.to_pylist() == [{"vector": [0.5, 0.123456789012], "point": {"lat": 1.5, "lon": 2}}]
 
 
 if find_spec("elasticsearch_pydantic"):

@@ -1,8 +1,10 @@
 """The search source and sink inside plain Ray Data. These run on the oldest Ray too."""
 
+import gc
 import importlib
 import os
 import re
+import time
 from collections.abc import Sequence
 from importlib.metadata import distributions
 from importlib.util import find_spec
@@ -86,14 +88,31 @@ def test_the_examples_of_ray_elasticsearch(monkeypatch, capsys):
         assert not list(examples)
 
 
-def test_what_was_read_is_written_back(any_search, index):
-    any_search.create(index, shards=2)
-    any_search.load(index, ROWS)
-    source = ElasticsearchDatasource(index, None, "1m", 7, hosts=any_search.url)
-    sink = ElasticsearchDatasink(f"{index}-copy", hosts=any_search.url, memory="256MB")
+def test_what_was_read_is_written_back(search, index):
+    search.create(index, shards=2)
+    search.load(index, ROWS)
+    source = ElasticsearchDatasource(index, None, "1m", 7, hosts=search.url)
+    sink = ElasticsearchDatasink(f"{index}-copy", hosts=search.url, memory="256MB")
     ray.data.read_datasource(source).write_datasink(sink)
-    assert any_search.documents(f"{index}-copy") == any_search.documents(index)
+    assert search.documents(f"{index}-copy") == search.documents(index)
     assert sink.result.rows_written == len(ROWS)
+
+
+def test_the_point_in_time_lasts_as_long_as_the_source(search, search_proxy, index):
+    search.load(index, ROWS)
+    source = ElasticsearchDatasource(index, keep_alive="2s", hosts=search_proxy.url)
+    [task] = ray.cloudpickle.loads(ray.cloudpickle.dumps(source.get_read_tasks(1)))
+    search.load(index, ROWS, first_id=100)
+    seen, deadline = len(search_proxy.requests), time.monotonic() + 30
+    while len(search_proxy.requests) == seen:
+        assert time.monotonic() < deadline, "nothing keeps it alive"
+        time.sleep(0.05)
+    assert sum(map(len, task())) == len(ROWS)
+    assert len(ray.cloudpickle.loads(ray.cloudpickle.dumps(source)).get_read_tasks(1)) == 1
+    assert not search_proxy.sent("DELETE")
+    del source
+    gc.collect()
+    assert search_proxy.sent("DELETE /_search/point_in_time")
 
 
 def test_the_arguments_of_the_sink(search, search_proxy, index):

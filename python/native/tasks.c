@@ -1,7 +1,7 @@
 /* A job in pieces. After their own arguments, these take and give what those of jobs.c do. */
 #include "native.h"
 
-static const char write_name[] = "headrace.write";
+static const char held_name[] = "headrace.job";
 
 typedef struct piece {
     hr_bytes order;
@@ -39,6 +39,34 @@ static PyObject *perform_piece(PyObject *args, Py_ssize_t own, hr_py_action *act
     PyObject *rest = PyTuple_GetSlice(args, own, PyTuple_Size(args));
     PyObject *summary = rest ? hr_py_perform(rest, action, work, after) : NULL;
     Py_XDECREF(rest);
+    return summary;
+}
+
+/* The capsule's context is the job, until `commit` or `abort` takes it. */
+static hr_job *take_job(PyObject *held)
+{
+    hr_job *job = PyCapsule_GetPointer(held, held_name) ? PyCapsule_GetContext(held) : NULL;
+    if (job)
+        PyCapsule_SetContext(held, NULL);
+    return job;
+}
+
+static void destroy_held(PyObject *held)
+{
+    hr_py_free_job(take_job(held));
+}
+
+/* As hr_py_perform, but the job lives on in the capsule *held. */
+static PyObject *perform_and_hold(PyObject **held, PyObject *args, hr_py_action *action, void *out)
+{
+    PyObject *runner;
+    hr_job *job = PyErr_Occurred() ? NULL : hr_py_open_job(args, &runner);
+    PyObject *summary = job ? hr_py_call(job, runner, action, out) : NULL;
+    *held = summary ? PyCapsule_New(job, held_name, destroy_held) : NULL;
+    if (*held)
+        PyCapsule_SetContext(*held, job);
+    else
+        hr_py_free_job(job);
     return summary;
 }
 
@@ -80,7 +108,7 @@ static PyObject *plan_job(PyObject *Py_UNUSED(module), PyObject *args)
 {
     planned plan = {0};
     PyObject *schema = hr_py_new_schema(&plan.schema);
-    PyObject *summary = schema ? hr_py_perform(args, do_plan, &plan, NULL) : NULL;
+    PyObject *held, *summary = perform_and_hold(&held, args, do_plan, &plan);
     PyObject *tasks = summary ? PyList_New(0) : NULL;
     for (struct planned_task *at = plan.tasks; at && at < plan.tasks + plan.n_tasks; at++) {
         PyObject *task = Py_BuildValue("NL", take_bytes(&at->order), (long long)at->bytes);
@@ -89,7 +117,7 @@ static PyObject *plan_job(PyObject *Py_UNUSED(module), PyObject *args)
         Py_XDECREF(task);
     }
     free(plan.tasks);
-    return Py_BuildValue("(NN)N", schema, tasks, summary);
+    return Py_BuildValue("(NNN)N", held, schema, tasks, summary);
 }
 
 static hr_status do_read_task(hr_job *job, void *out, hr_error *err)
@@ -137,20 +165,6 @@ static PyObject *write_task(PyObject *Py_UNUSED(module), PyObject *args)
     return Py_BuildValue("NN", take_bytes(&work.answer), summary);
 }
 
-/* The capsule's context is the job, until `commit` or `abort` takes it. */
-static hr_job *take_job(PyObject *write)
-{
-    hr_job *job = PyCapsule_GetPointer(write, write_name) ? PyCapsule_GetContext(write) : NULL;
-    if (job)
-        PyCapsule_SetContext(write, NULL);
-    return job;
-}
-
-static void destroy_write(PyObject *write)
-{
-    hr_py_free_job(take_job(write));
-}
-
 static hr_status do_begin(hr_job *job, void *out, hr_error *err)
 {
     return hr_job_begin(job, out, err);
@@ -158,15 +172,8 @@ static hr_status do_begin(hr_job *job, void *out, hr_error *err)
 
 static PyObject *begin(PyObject *Py_UNUSED(module), PyObject *args)
 {
-    PyObject *runner;
     hr_buf order = {0};
-    hr_job *job = hr_py_open_job(args, &runner);
-    PyObject *summary = job ? hr_py_call(job, Py_None, do_begin, &order) : NULL;
-    PyObject *write = summary ? PyCapsule_New(job, write_name, destroy_write) : NULL;
-    if (write)
-        PyCapsule_SetContext(write, job);
-    else
-        hr_py_free_job(job);
+    PyObject *write, *summary = perform_and_hold(&write, args, do_begin, &order);
     return Py_BuildValue("(NN)N", write, take_bytes(&order), summary);
 }
 
@@ -206,7 +213,7 @@ cleanup:
 
 static PyObject *abort_write(PyObject *Py_UNUSED(module), PyObject *write)
 {
-    destroy_write(write);
+    destroy_held(write);
     return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
 }
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import weakref
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -25,8 +26,20 @@ BLOCK_BYTES = 32 * 2**20
 PICKLE_TAG = b"ray.data.arrow_pickled_object"
 
 
+class _Lease:
+    """Keeps a planned job, and so its point in time on a server, until Ray drops the source."""
+
+    def __init__(self, held: object = None) -> None:
+        if held is not None:
+            weakref.finalize(self, _core.abort, held)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
 @dataclass(frozen=True)
 class _Plan:
+    lease: _Lease
     shipment: Shipment
     at_once: int
     schema: pa.Schema
@@ -145,14 +158,16 @@ class Datasource(ray.data.Datasource):
 def _make_plan(job: Job) -> _Plan:
     runner = RayRunner(job)
     with job.call(runner=runner) as call:
-        (capsule, tasks), _ = _core.plan(*call)
+        (held, capsule, tasks), _ = _core.plan(*call)
+        lease = _Lease(held if job.source and job.source["type"] == "elasticsearch" else None)
+        del held  # no other source holds anything for its tasks
     schema = _arrow.import_schema(capsule)
     if not (job.tables or job.plugins) and PICKLE_TAG in schema.serialize().to_pybytes():
         raise DataError(
             "the source marks a column as pickled objects, which Ray would run as code; "
             "leave it out with select_columns"
         )
-    return _Plan(runner.shipment, min(len(tasks), runner.parallelism), schema, tasks)
+    return _Plan(lease, runner.shipment, min(len(tasks), runner.parallelism), schema, tasks)
 
 
 @dataclass(frozen=True)
