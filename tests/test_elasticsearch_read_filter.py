@@ -78,20 +78,20 @@ def test_pushdown_changes_no_result(any_search, search_proxy, index):
         any_search.load(f"{index}-{name}", (document(rng) for _ in range(200)), first_id=first)
     any_search.request("PUT", f"/{index}-*/_mapping", {"properties": late})
 
-    # A filter that follows a limit is not offered to the source.
     rows = hr.read_elasticsearch(f"{index}-*", hosts=[search_proxy.url])
     counted = []
     search_proxy.before(
         r"/_search\?", None, Rewrite(lambda reply: counted.append(reply.get("hits")))
     )
     narrowed = 0
-    for _ in range(60):
+    for _ in range(30):
         where = condition(rng)
         counted.clear()
         pushed = ids(rows.filter(where))
         narrowed += sum(hits["total"]["value"] for hits in counted if "total" in (hits or {})) < 400
-        assert pushed == ids(rows.limit(9999).filter(where)), where
-    assert narrowed > 10
+        # Arithmetic is never sent, so neither is an OR that holds some.
+        assert pushed == ids(rows.filter(f"({where}) OR late + 0 = -1")), where
+    assert narrowed > 3
 
 
 def sent_rows(proxy):

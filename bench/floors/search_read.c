@@ -78,7 +78,7 @@ static void *drain(void *argument)
     for (;;) {
         snprintf(
             body, sizeof body,
-            "{\"size\":%lld,\"track_total_hits\":false,\"sort\":[\"_doc\",\"_shard_doc\"],"
+            "{\"size\":%lld,\"track_total_hits\":false,\"sort\":[\"_doc\"],"
             "\"pit\":{\"id\":\"%s\",\"keep_alive\":\"1m\"},\"slice\":{\"id\":%d,\"max\":%d}%s}",
             page_rows, pit, self->slice, SLICES, after);
         call(self, "POST", "/_search", body);

@@ -13,9 +13,9 @@ PEERS = ["opensearch"]
 ROWS = {"trips": 300_000, "events": 200_000, "corpus": 40_000, "vectors": 15_000}
 MOST_OF_FLOOR = 1.35
 SHARDS = 2
-FLOOR_PAGE_MIB = [1, 2, 4]
-JVM_WARM_UPS = 3
-LOAD_BYTES = 5_000_000
+FLOOR_PAGE_MIB = [2, 4]
+JVM_WARM_UPS = 2
+LOAD_BYTES = 20_000_000
 
 
 def ours(url, index):
