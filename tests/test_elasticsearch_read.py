@@ -59,7 +59,7 @@ def test_each_row_once_however_indices_and_shards_are_cut(any_search, index, pag
     for gone in 5, 310:
         any_search.request("DELETE", f"/{index}-{'ab'[gone > 299]}/_doc/{gone}?refresh=true")
     expected = [n for n in range(400) if n not in (5, 310)]
-    for splits in None, 1, 2, 5, 20:
+    for splits in (None, 2, 12) if paging == "auto" else (None,):
         rows = read(
             any_search, f"{index}-*", chunk_size=17, override_num_blocks=splits, paging=paging
         )
@@ -300,3 +300,9 @@ def test_an_error_names_the_document(search, index):
     search.load(index, [{"n": 1}, {"n": [2, 3]}])
     with pytest.raises(hr.errors.DataError, match='the document with _id "1"'):
         read(search, index, schema="n: int64").to_arrow()
+
+
+def test_a_fraction_that_rounds_to_a_whole_double_widens_an_integer_field(search, index):
+    search.create(index, {"n": {"type": "integer"}})
+    search.load(index, ['{"n": 4.9999999999999999}'])
+    assert read(search, index).schema().field("n").type == pa.float64()

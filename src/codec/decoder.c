@@ -230,7 +230,7 @@ static hr_type *type_needed(const hr_builder *builder, const hr_value *value)
 {
     bool whole = builder->type->facts & HR_FACT_DECLARED && builder->type->kind == HR_KIND_INT &&
                  builder->type->width < 8 && value->kind == HR_VALUE_DOUBLE &&
-                 value->real == trunc(value->real) && fabs(value->real) < 0x1p53;
+                 fabs(value->real) < 0x1p53 && hr_is_whole(value);
     return whole ? hr_type_new("", "l") : hr_type_of_value(value);
 }
 

@@ -64,6 +64,12 @@ static bool as_integer(const hr_value *value, __int128 *out)
     return hr_decimal_parse((uint8_t *)out, &whole_number, number_text(text, value));
 }
 
+bool hr_is_whole(const hr_value *value)
+{
+    __int128 integer;
+    return as_integer(value, &integer);
+}
+
 static bool fit_integer(hr_builder *builder, const hr_value *value)
 {
     bool is_signed = builder->type->kind == HR_KIND_INT;

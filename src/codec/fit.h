@@ -14,5 +14,7 @@ hr_status hr_misfit(const hr_builder *builder, const hr_value *value, hr_error *
 /* The child that is null although its type forbids that, among the values that the struct or list
  * has just ended with; or NULL. */
 hr_builder *hr_null_in_required(hr_builder *builder);
+/* Whether it is an integer by its digits: 4.9999999999999999 is not, though its double is. */
+bool hr_is_whole(const hr_value *value);
 
 #endif
