@@ -323,3 +323,11 @@ def test_what_was_read_is_indexed_the_same_again(search, index, raw):
     fields = ["o.s", "o.d", "g", "k"]
     assert indexed(search, f"{index}-copy", fields) == indexed(search, index, fields)
     assert read(search, f"{index}-copy") == read(search, index)
+
+
+def test_an_object_with_very_many_fields_is_json(search, index):
+    search.create(index)
+    search.request("PUT", f"/{index}/_settings", {"mapping.total_fields.limit": 2000})
+    wide = {f"k{n}": n for n in range(1100)}
+    search.load(index, [{"o": wide}, {"o.k1": "1"}])
+    assert values(read(search, index)["o"]) == [wide, {"k1": 1}]

@@ -166,6 +166,10 @@ static hr_type *type_of(const hr_search_field *field, const char *name)
     case HR_SEARCH_OBJECT: {
         hr_type *object = add_fields(
             hr_type_new(field->listed ? "item" : name, field->n_fields ? "+s" : "n"), field, 0);
+        if (object && object->n_children > HR_MOST_FIELDS) {
+            hr_type_free(object);
+            object = hr_type_json(field->listed ? "item" : name);
+        }
         return field->listed ? hr_type_add(hr_type_new(name, "+l"), object) : object;
     }
     default: return hr_type_new(name, field->arrow);

@@ -207,7 +207,7 @@ static hr_at walk_array(hr_search_walk *walk, hr_search_node *node, hr_at at)
 static hr_at find_key(hr_search_walk *walk, hr_search_node *object, hr_at at, hr_search_node **out,
                       bool *wrapper)
 {
-    hr_bytes name;
+    hr_bytes name = {0};
     hr_at end = read_key(walk, at, &name);
     if (!end)
         return NULL;
