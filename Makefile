@@ -56,7 +56,7 @@ old-ray: build servers
 	@scripts/venv $(OLD_RAY) build/old-ray.txt
 	scripts/loopback $(OLD_RAY)/bin/python -m pytest -q tests/test_ray_data.py tests/test_ray_runner.py \
 	  tests/test_search_dsl.py tests/test_search_ray.py \
-	  -k "test_ray_data or widening or exception or ctrl_c or test_search"
+	  -k "test_ray_data or widening or exception or ctrl_c or search_dsl or examples"
 
 pytest: build servers
 	scripts/loopback $(PYTEST) -m "not install" $(ARGS)

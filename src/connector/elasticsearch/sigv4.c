@@ -44,10 +44,23 @@ static void put_escaped(hr_buf *out, const char *text, size_t size, const char *
     }
 }
 
+char *hr_search_signable_url(const char *host, const char *path)
+{
+    hr_buf url = {0};
+    size_t size = strcspn(path, "?");
+    size += path[size] == '?';
+    hr_buf_printf(&url, "%s%.*s", host, (int)size, path);
+    put_escaped(&url, path + size, strlen(path + size), "%&=");
+    hr_buf_string(&url);
+    if (url.failed)
+        hr_buf_free(&url);
+    return (char *)url.data;
+}
+
 static void put_sorted_query(hr_buf *out, const char *query)
 {
     hr_buf copy = {0};
-    put_escaped(&copy, query, strlen(query), "%&=");
+    hr_buf_text(&copy, query);
     hr_buf_string(&copy);
     char **pairs = NULL, *rest = copy.failed ? NULL : (char *)copy.data;
     size_t count = 0;

@@ -9,4 +9,8 @@
 void hr_search_sign(hr_buf *headers, const hr_options *options, const char *url,
                     const hr_search_request *request);
 
+/* The URL to sign and send, with its query escaped as the signature has it, so that whoever checks
+ * it need not agree with us on escaping. NULL when memory is out. */
+char *hr_search_signable_url(const char *host, const char *path);
+
 #endif

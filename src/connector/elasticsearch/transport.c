@@ -191,7 +191,9 @@ static hr_status exchange(hr_search_client *client, link *used, const hr_search_
                           hr_search_reply *reply, bool *unsent, hr_error *err)
 {
     const hr_search_host *host = &client->address.hosts[used->host % client->address.n_hosts];
-    char *url = hr_format("%s%s", host->url, request->path);
+    char *url = hr_option_text(client->options, "aws_region")
+                    ? hr_search_signable_url(host->url, request->path)
+                    : hr_format("%s%s", host->url, request->path);
     struct curl_slist *headers = url ? headers_for(client, host, url, request) : NULL;
     CURL *easy = used->easy;
     long patience =
