@@ -41,6 +41,7 @@ FIELDS = {
     "object.n": ({"type": "long"}, [4, 5, 10], NUMBERS),
     "_id": (None, [], ["'1'", "'7'", "7", "''"]),
 }
+PUSHED = ["byte", "long", "float", "double", "word", "flag", "day", "nanos"]
 
 
 def document(rng):
@@ -56,7 +57,7 @@ def condition(rng, depth=0):
     if depth < 2 and rng.random() < 0.3:
         a, b = condition(rng, depth + 1), condition(rng, depth + 1)
         return rng.choice([f"({a} AND {b})", f"({a} OR {b})", f"NOT ({a})", f"NOT ({a} OR {b})"])
-    name = rng.choice(list(FIELDS))
+    name = rng.choice([*FIELDS, *PUSHED * 3])
     a, b = rng.choices(FIELDS[name][2], k=2)
     tests = [f"{op} {a}" for op in ("=", "=", "!=", "<", "<=", ">", ">=")]
     tests += [f"IN ({a}, {b})", f"NOT IN ({a})", "IS NULL", "IS NOT NULL"]
@@ -70,7 +71,7 @@ def ids(rows):
 
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
 def test_pushdown_changes_no_result(any_search, search_proxy, index):
-    rng = random.Random(str(any_search.version))
+    rng = random.Random(4)
     properties = {name: mapping for name, (mapping, *_) in FIELDS.items() if mapping}
     late = {"late": properties.pop("late")}
     for name, mixed, first in ("a", "long", 0), ("b", "keyword", 200):
@@ -84,14 +85,14 @@ def test_pushdown_changes_no_result(any_search, search_proxy, index):
         r"/_search\?", None, Rewrite(lambda reply: counted.append(reply.get("hits")))
     )
     narrowed = 0
-    for _ in range(30):
+    for _ in range(40):
         where = condition(rng)
         counted.clear()
         pushed = ids(rows.filter(where))
         narrowed += sum(hits["total"]["value"] for hits in counted if "total" in (hits or {})) < 400
         # Arithmetic is never sent, so neither is an OR that holds some.
         assert pushed == ids(rows.filter(f"({where}) OR late + 0 = -1")), where
-    assert narrowed > 3
+    assert narrowed >= 8
 
 
 def sent_rows(proxy):
