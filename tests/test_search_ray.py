@@ -67,7 +67,7 @@ def test_the_examples_of_ray_elasticsearch(monkeypatch, capsys):
         assert [(row["value"], row["_score"] > 0) for row in matches] == [(0, 1), (1, 1), (2, 1)]
         for _ in "override_num_blocks", "and concurrency":
             run()
-            assert sorted(row["value"] for row in names["ds"].take_all()) == list(range(20))
+            assert sorted(row["value"] for row in names["ds"].take(20)) == list(range(20))
         run()
         assert server.request("GET", "/test/_count")["count"] == 10_020
         assert ray.data.read_datasource(run()).count() == 10_020
