@@ -306,3 +306,11 @@ def test_a_fraction_that_rounds_to_a_whole_double_widens_an_integer_field(search
     search.create(index, {"n": {"type": "integer"}})
     search.load(index, ['{"n": 4.9999999999999999}'])
     assert read(search, index).schema().field("n").type == pa.float64()
+
+
+def test_a_late_filter_on_a_field_that_became_a_list_is_refused(search, index):
+    search.create(index, NUMBER)
+    search.load(index, [{"n": 300}, {"n": [1, 2]}])
+    assert read(search, index).filter("n = 300").count() == 1
+    with pytest.raises(hr.UsageError, match="put the filter before the other steps"):
+        read(search, index).limit(5).filter("n = 300").to_arrow()

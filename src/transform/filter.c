@@ -14,6 +14,25 @@ static hr_status open_filter(void **state, hr_context *context, const hr_options
     return HR_OK;
 }
 
+/* The scan tests each document as it was written. Here a lone value may have become a list. */
+static hr_status check_lone_items(const hr_filter *filter, const hr_type *type, hr_error *err)
+{
+    for (size_t i = 0; i < filter->n_args; i++)
+        HR_TRY(check_lone_items(filter->args[i], type, err));
+    for (size_t i = 0; i < filter->n_path; i++) {
+        ptrdiff_t child = hr_type_find(type, filter->path[i], 0);
+        if (child < 0)
+            break;
+        type = type->children[child];
+        if (type->kind == HR_KIND_LIST && type->facts & HR_FACT_LONE)
+            return hr_fail(err, HR_USAGE,
+                           "the field \"%s\" is a list in some documents, and by now in all; put "
+                           "the filter before the other steps",
+                           type->name);
+    }
+    return HR_OK;
+}
+
 static hr_status apply_filter(void *state, const hr_batch *in, hr_batch **out, bool *done,
                               hr_error *err)
 {
@@ -21,6 +40,7 @@ static hr_status apply_filter(void *state, const hr_batch *in, hr_batch **out, b
     /* With no columns there were no documents, and other documents might have had any field. */
     if (in->type->n_children && !(in->type->facts & HR_FACT_DOCUMENTS))
         HR_TRY(hr_filter_check(state, in->type, err));
+    HR_TRY(check_lone_items(state, in->type, err));
     hr_buf verdicts = {0};
     hr_status rc = hr_filter_test(state, in, &verdicts, err);
     if (rc == HR_OK)
