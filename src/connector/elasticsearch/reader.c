@@ -89,7 +89,9 @@ hr_status hr_search_open(void *self, const hr_scan *scan, hr_bytes split, void *
 static int64_t rows_for_block(const reader *self, int64_t row_bytes)
 {
     int64_t most = HR_MIN(self->pager.source->chunk_size, self->part.window);
-    return HR_MAX(1, HR_MIN((int64_t)self->scan->block_bytes / HR_MAX(row_bytes, 1), most));
+    /* A page costs the server a fixed share, and its rows are smaller without their envelopes. */
+    int64_t page_bytes = 2 * (int64_t)self->scan->block_bytes;
+    return HR_MAX(1, HR_MIN(page_bytes / HR_MAX(row_bytes, 1), most));
 }
 
 static hr_status enter_part(reader *self, json_t *packed, hr_error *err)
