@@ -347,6 +347,7 @@ enum {
     HR_SOURCE_TYPED = 4,       /* it honours `types_only`, so its schema is cheap to learn */
     HR_SOURCE_DOCUMENTS = 8,   /* its blocks are documents, never batches */
     HR_SOURCE_LONE_ITEMS = 16, /* in its JSON, a value and a list of that one value mean the same */
+    HR_SOURCE_UNIQUE_IDS = 32, /* no two rows have the same `_id` */
 };
 
 /* `self` is made once in each process, and is then used by many threads at once. A reader is used
@@ -399,6 +400,7 @@ enum {
     HR_SINK_LOCAL = 32,     /* it is this process's own, so no other can write or resume it */
     HR_SINK_DIRECT = 64, /* rows show as they are written and stay, so a failed job is not aborted,
                             and can be resumed */
+    HR_SINK_BY_ID = 128, /* as ORDERED, but only for rows whose key or `_id` may repeat */
 };
 
 /* What every call of one write shares, in whichever process it runs. */

@@ -4,6 +4,7 @@ import pyarrow as pa
 import pytest
 
 import headrace as hr
+from interrupt import kill_after
 from search_write_support import counts, indices, numbered, properties, rejected, stored, write
 from servers import Fault
 from values import write_lines
@@ -186,3 +187,24 @@ def test_ids_that_collide_as_text(search, index, tmp_path, ids, raw):
     with pytest.raises(hr.DataError, match=f"the same as text: {ids[1]},"):
         write(search, index, rows, {"splits": 3, "raw": raw}, mode="error")
     assert not indices(search, index)
+
+
+@pytest.mark.parametrize(("column", "key"), [("_id", None), ("k", "k")])
+def test_the_last_of_an_id_wins_across_splits(search, index, column, key):
+    """The second split would reach its row long before the first."""
+    ids = [*map(str, range(3000)), "twice", "twice", *map(str, range(3000, 6000))]
+    table = pa.table({column: ids, "n": range(len(ids))})
+    write(search, index, table, {"splits": 2, "threads": 2}, key=key, chunk_size=500)
+    assert search.documents(index)["twice"]["n"] == 3001
+
+
+def test_a_killed_append_is_resumed_with_each_row_once(
+    search, index, command, cli, journals, tmp_path
+):
+    source = write_lines(tmp_path / "in.jsonl", numbered(1000))
+    job = ["copy", source, f"es+{search.url}/{index}", "--mode=append", "--splits=8"]
+    job += ["--chunk-size=20"]
+    kill_after(command, job, journals, 3)
+    assert "use resume to finish it" in cli(*job).stderr
+    assert cli(*job, "--resume").returncode == 0
+    assert stored(search, index) == numbered(1000)

@@ -41,7 +41,8 @@ def test_a_mapping_is_made_from_the_schema(any_search, index):
     write(any_search, index, table.append_column("v", VECTORS["v"]))
     made = properties(any_search, index)
     assert made.pop("huge")["type"] in ("unsigned_long", "keyword")
-    assert made.pop("v")["type"] in ("dense_vector", "float")
+    has_vectors = not any_search.opensearch and any_search.version >= (8, 4)
+    assert made.pop("v")["type"] == ("dense_vector" if has_vectors else "float")
     assert {name: field["type"] for name, field in made.items()} == {
         name: kind for name, (_, kind, _) in COLUMNS.items()
     }

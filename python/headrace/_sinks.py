@@ -92,6 +92,7 @@ def elasticsearch_sink(
     chunk_size: int | None = None,
     max_chunk_bytes: int | str | None = None,
     refresh: bool | None = None,
+    unique_ids: bool | None = None,
     max_retries: int | None = None,
     initial_backoff: float | None = None,
     max_backoff: float | None = None,
@@ -108,6 +109,7 @@ def elasticsearch_sink(
         mappings: With `settings`, for an index that is missing; by default the Document's own.
         chunk_size: The most documents in a request; `max_chunk_bytes` bounds its size.
         refresh: Makes the documents searchable at the end, which is the default.
+        unique_ids: Says that no id comes twice, so that rows with ids are written in parallel.
         max_retries: With the two backoffs, in seconds, it holds for the whole job.
         connection: The arguments of the official client, such as `hosts` and `api_key`.
     """
@@ -124,6 +126,7 @@ def elasticsearch_sink(
         "chunk_size": chunk_size,
         "max_chunk_bytes": max_chunk_bytes,
         "refresh": refresh,
+        "unique_ids": unique_ids,
     }
     retries = {
         "max_retries": max_retries,

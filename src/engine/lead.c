@@ -27,12 +27,23 @@ hr_status hr_lead_expect(hr_lead *lead, size_t n_tasks, hr_error *err)
     return HR_OK;
 }
 
+static bool ids_may_repeat(const hr_lead *lead)
+{
+    const hr_run *run = lead->run;
+    if (run->context.key)
+        return true;
+    bool has_ids = run->documents || !lead->type || hr_type_is_documents(lead->type) ||
+                   hr_type_find(lead->type, "_id", 0) >= 0;
+    return has_ids && (run->spec.n_steps || !(run->source_traits & HR_SOURCE_UNIQUE_IDS));
+}
+
 static hr_status start_round(hr_lead *lead, hr_purpose purpose, int64_t limit, bool apart,
                              hr_error *err)
 {
     const hr_run *run = lead->run;
     bool streams = run->goal == HR_GOAL_BATCHES || run->goal == HR_GOAL_STREAM;
     bool gathers = hr_some_sink_is(run, HR_SINK_ORDERED) ||
+                   (hr_some_sink_is(run, HR_SINK_BY_ID) && ids_may_repeat(lead)) ||
                    (!apart && (streams || hr_some_sink_is(run, HR_SINK_ONE_WRITER)));
     lead->shape.purpose = purpose;
     lead->shape.limit = limit;

@@ -272,7 +272,8 @@ hr_status hr_search_plan(void *self, const hr_scan *scan, hr_plan *plan, unsigne
     hr_status rc =
         name.failed || !planning.parts ? hr_no_memory(err) : plan_name(&planning, escaped, err);
     *traits = HR_SOURCE_REMOTE | HR_SOURCE_DOCUMENTS | HR_SOURCE_LONE_ITEMS |
-              (planning.shards.scrolls ? 0 : HR_SOURCE_REPEATABLE);
+              (planning.shards.scrolls ? 0 : HR_SOURCE_REPEATABLE) |
+              (planning.mapping.indices == 1 ? HR_SOURCE_UNIQUE_IDS : 0);
     hr_buf_free(&name);
     json_decref(planning.parts);
     hr_search_shards_clear(&planning.shards);

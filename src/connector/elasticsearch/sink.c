@@ -22,6 +22,8 @@ static const hr_option sink_options[] = {
     {.name = "chunk_size", .kind = HR_OPTION_INTEGER, .help = "the most rows in one request"},
     {.name = "max_chunk_bytes", .kind = HR_OPTION_SIZE, .fallback = "5MB",
      .help = "the most bytes in one request"},
+    {.name = "unique_ids", .kind = HR_OPTION_FLAG,
+     .help = "no id comes twice, so rows with ids may be written in parallel"},
     {.name = "refresh", .kind = HR_OPTION_FLAG, .fallback = "true",
      .help = "make the rows searchable before the job ends"},
     {0},
@@ -138,7 +140,9 @@ static hr_status sink_create(void **self, hr_context *context, const hr_options 
     }
     /* Not HR_SINK_DOCUMENTS: a mapping cannot change, so it needs the final schema first. */
     *traits = (hr_search_builds(sink) ? 0 : HR_SINK_DIRECT) |
-              (sink->mode == HR_SEARCH_MODE_UPSERT ? HR_SINK_ORDERED : 0);
+              (hr_option_flag(options, "unique_ids") ? 0
+               : sink->mode == HR_SEARCH_MODE_UPSERT ? HR_SINK_ORDERED
+                                                     : HR_SINK_BY_ID);
     *self = sink;
     return HR_OK;
 }

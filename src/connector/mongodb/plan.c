@@ -26,7 +26,7 @@ typedef struct planner {
     hr_mongo_catalog catalog;
     hr_mongo_records records;
     hr_mongo_split common; /* what all splits share */
-    bool repeatable;
+    bool repeatable, ids_may_repeat;
 } planner;
 
 static int64_t divide_up(int64_t amount, int64_t divisor)
@@ -172,6 +172,7 @@ static hr_status plan_pipeline(planner *self, size_t index, const bson_t *pipeli
     split.pipeline = (int64_t)index;
     HR_TRY(choose_method(self, pipeline, traits, &split, err));
     traits &= self->catalog.view_traits;
+    self->ids_may_repeat |= index > 0 || !(traits & HR_STAGES_KEEP_ID) || self->catalog.time_field;
     if (!(traits & HR_STAGES_ONLY_MATCH) || self->catalog.is_view)
         split.document_bytes = 0;
     if (split.order == HR_ORDER_NONE || split.sharded || !(traits & HR_STAGES_DETERMINISTIC))
@@ -256,7 +257,8 @@ hr_status hr_mongo_plan(void *self, const hr_scan *scan, hr_plan *plan, unsigned
             .source = source, .scan = scan, .plan = plan, .repeatable = source->snapshot};
         hr_status rc = plan_all(&attempt, err);
         *traits = HR_SOURCE_REMOTE | HR_SOURCE_DOCUMENTS |
-                  (attempt.repeatable ? HR_SOURCE_REPEATABLE : 0);
+                  (attempt.repeatable ? HR_SOURCE_REPEATABLE : 0) |
+                  (attempt.ids_may_repeat ? 0 : HR_SOURCE_UNIQUE_IDS);
         bson_destroy(attempt.records.reply);
         hr_mongo_catalog_clear(&attempt.catalog);
         hr_mongo_give_back(attempt.client);
