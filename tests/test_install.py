@@ -68,7 +68,7 @@ def test_pip_install_beside_another_pyarrow(tmp_path):
 def test_missing_libraries_are_named_with_the_command_that_installs_them(tmp_path):
     done = run("cmake", "-S", ROOT, "-B", tmp_path, status=1, PKG_CONFIG_LIBDIR=str(tmp_path))
     assert "Headrace needs libmongoc" in done.stderr
-    assert "sudo apt-get install libmongoc-dev libjansson-dev" in done.stderr
+    assert "sudo apt-get install libmongoc-dev libcurl4-openssl-dev libjansson-dev" in done.stderr
 
 
 def test_installed_command(prefix, tmp_path):
