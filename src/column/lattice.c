@@ -117,10 +117,10 @@ static hr_type *join_bytes(const hr_type *a, const hr_type *b)
 
 static hr_type *join_fields(const hr_type *a, const hr_type *b)
 {
-    hr_type *type = node(a, b, "+s");
     bool *matched = calloc(b->n_children + 1, sizeof *matched);
     if (!matched)
-        type = hr_type_add(type, NULL);
+        return NULL;
+    hr_type *type = node(a, b, "+s");
     bool same_fields = a->n_children == b->n_children;
     ptrdiff_t at = -1;
     for (size_t i = 0; type && i < a->n_children; i++) {
