@@ -118,7 +118,9 @@ static hr_status describe(const hr_mongo_address *address, const char *command,
         return fail_as_server(address, command, error, err);
     if (error->domain == MONGOC_ERROR_SERVER_SELECTION)
         return fail_to_reach(error, err);
-    if (error->domain == MONGOC_ERROR_STREAM)
+    /* An idle client that finds its server gone reports that in the client's domain. */
+    if (error->domain == MONGOC_ERROR_STREAM ||
+        (error->domain == MONGOC_ERROR_CLIENT && error->code == MONGOC_ERROR_STREAM_CONNECT))
         return hr_fail(err, HR_UNAVAILABLE, "the connection failed: %s", error->message);
     if (error->domain == MONGOC_ERROR_SCRAM ||
         (error->domain == MONGOC_ERROR_CLIENT && error->code == MONGOC_ERROR_CLIENT_AUTHENTICATE))
