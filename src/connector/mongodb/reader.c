@@ -253,6 +253,8 @@ hr_status hr_mongo_next(void *opened, hr_block *out, hr_error *err)
     /* A getMore that failed may still have moved its cursor, which is therefore of no more use. */
     if (rc != HR_OK || self->done)
         drop_cursor(self);
+    if (rc == HR_UNAVAILABLE && self->split.host && !strstr(err->message, "split_by=_id"))
+        hr_fail(err, rc, "%s; with split_by=_id a read can move to another member", err->message);
     if (rc == HR_UNAVAILABLE && self->delivered && !self->split.resumable)
         return hr_fail(err, HR_INTERRUPTED, "%s; this query cannot go on in mid-cursor",
                        err->message);
