@@ -260,6 +260,7 @@ HR_API int hr_main(int argc, char **argv, const hr_hooks *hooks);
 
 typedef struct hr_context hr_context; /* one running job; safe from any thread */
 typedef struct hr_task hr_task;       /* one attempt at one writer's share of the job */
+typedef struct hr_step hr_step;       /* one transform's place in a task */
 typedef struct hr_options hr_options; /* checked against the table, with defaults filled in */
 typedef struct hr_plan hr_plan;
 typedef struct hr_filter hr_filter;
@@ -307,6 +308,7 @@ typedef struct hr_scan {
     size_t block_bytes;      /* the size to aim for in a block */
     bool slow_consumer;      /* what follows costs far more than reading, so splits pay anyway */
     bool types_only;         /* a source that knows its types may give them as empty batches */
+    const hr_type *so_far;   /* for `open`: the type that other rows have reached, or NULL */
 } hr_scan;
 
 typedef enum hr_block_kind {
@@ -348,6 +350,7 @@ enum {
     HR_SOURCE_DOCUMENTS = 8,   /* its blocks are documents, never batches */
     HR_SOURCE_LONE_ITEMS = 16, /* in its JSON, a value and a list of that one value mean the same */
     HR_SOURCE_UNIQUE_IDS = 32, /* no two rows have the same `_id` */
+    HR_SOURCE_LOCAL = 64,      /* only the process that planned it can open its splits */
 };
 
 /* `self` is made once in each process, and is then used by many threads at once. A reader is used
@@ -454,19 +457,34 @@ typedef struct hr_sink_ops {
 enum {
     HR_TRANSFORM_SEQUENTIAL = 1, /* one state must see all rows, in order */
     HR_TRANSFORM_ANY_TYPES = 2,  /* its result does not depend on types that may still widen */
+    HR_TRANSFORM_OPAQUE = 4,     /* only its rows tell its schema; it gets no batch without rows */
 };
 
+/* Passes a batch on to whatever follows. Takes over `batch`, also on failure. */
+HR_API hr_status hr_step_emit(hr_step *step, hr_batch *batch, hr_error *err);
+/* Says that the step wants no more rows. */
+HR_API void hr_step_stop(hr_step *step);
+/* Adds to a counter of the job's summary. Only attempts that are committed count. */
+HR_API void hr_step_count(hr_step *step, const char *counter, int64_t amount);
+
+/* `self` is as a source's. A state is used by one thread, for a run of rows in their order. Unless
+ * a transform is opaque, it is also given a batch with no rows, and answers with one of its own
+ * schema. Only `apply` is required. */
 typedef struct hr_transform_ops {
     int version;
     const char *name;
     const hr_option *options;
     unsigned traits;
 
-    /* Makes the state of one task. `options` outlives it. */
-    hr_status (*open)(void **state, hr_context *context, const hr_options *options, void *user,
-                      hr_error *err);
-    /* `in` is only lent. Sets *done when it wants no more rows. */
-    hr_status (*apply)(void *state, const hr_batch *in, hr_batch **out, bool *done, hr_error *err);
+    hr_status (*create)(void **self, hr_context *context, const hr_options *options, void *user,
+                        hr_error *err);
+    void (*destroy)(void *self);
+    /* Without `open`, the state is `self`. */
+    hr_status (*open)(void *self, hr_step *step, void **state, hr_error *err);
+    /* Emits any number of batches. `in` is only lent. */
+    hr_status (*apply)(void *state, hr_step *step, const hr_batch *in, hr_error *err);
+    /* Emits what it still holds, after the last batch. */
+    hr_status (*flush)(void *state, hr_step *step, hr_error *err);
     void (*close)(void *state);
 } hr_transform_ops;
 

@@ -150,8 +150,7 @@ static bool needs_schema_first(const hr_run *run)
     bool needed = run->goal == HR_GOAL_STREAM || run->goal == HR_GOAL_SCHEMA ||
                   hr_option_integer(hr_run_options(run), "sample_rows") > 0;
     for (size_t i = 0; i < run->spec.n_steps; i++)
-        needed |= !(((const hr_transform_ops *)run->spec.steps[i].plugin.ops)->traits &
-                    HR_TRANSFORM_ANY_TYPES);
+        needed |= !(hr_step_ops(run, i)->traits & HR_TRANSFORM_ANY_TYPES);
     bool whole_documents = run->documents && run->source_traits & HR_SOURCE_DOCUMENTS;
     return needed || (!hr_sinks_are(run, HR_SINK_WIDENS) && !whole_documents);
 }

@@ -28,6 +28,7 @@ static void share_budget(hr_run *run)
     context->threads = (int)HR_MIN(HR_MIN(wanted, affordable), MOST_THREADS);
     context->writer_bytes =
         HR_MAX(HR_MIN(context->memory / 4 / (size_t)context->threads, LARGEST_WRITER), block);
+    context->block_bytes = block;
     /* Small blocks, or a rate would be kept only on average, in bursts. */
     int64_t rate = hr_option_integer(options, "max_rows_per_second");
     run->scan.block_bytes = rate > 0 && (size_t)rate < block / PACED_BYTES
@@ -73,6 +74,21 @@ static hr_status create_source(hr_run *run, hr_error *err)
         HR_TRY(run->source_ops->create(&run->source, &run->context, hr_options_of(part->options),
                                        part->plugin.user, err));
     run->source_created = true;
+    return HR_OK;
+}
+
+static hr_status create_transforms(hr_run *run, hr_error *err)
+{
+    if (!(run->transforms = (void **)calloc(run->spec.n_steps + 1, sizeof *run->transforms)))
+        return hr_no_memory(err);
+    for (size_t i = 0; i < run->spec.n_steps; run->n_transforms = ++i) {
+        const hr_part *step = &run->spec.steps[i];
+        run->transforms[i] = step->plugin.user;
+        if (hr_step_ops(run, i)->create)
+            HR_TRY(hr_step_ops(run, i)->create(&run->transforms[i], &run->context,
+                                               hr_options_of(step->options), step->plugin.user,
+                                               err));
+    }
     return HR_OK;
 }
 
@@ -131,6 +147,8 @@ hr_status hr_run_new(hr_run **out, const json_t *job, const hr_catalog *catalog,
         rc = create_source(run, err);
     }
     if (rc == HR_OK)
+        rc = create_transforms(run, err);
+    if (rc == HR_OK)
         rc = create_outputs(run, err);
     if (rc == HR_OK) {
         describe_scan(run);
@@ -153,6 +171,10 @@ void hr_run_free(hr_run *run)
             output->ops->destroy(output->self);
         hr_buf_free(&output->state);
     }
+    for (size_t i = 0; i < run->n_transforms; i++)
+        if (hr_step_ops(run, i)->destroy)
+            hr_step_ops(run, i)->destroy(run->transforms[i]);
+    free((void *)run->transforms);
     if (run->source_created && run->source_ops->destroy)
         run->source_ops->destroy(run->source);
     free(run->outputs);

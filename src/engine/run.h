@@ -57,6 +57,9 @@ typedef struct hr_run {
     hr_plan plan;
     hr_heartbeat *heartbeat;
 
+    void **transforms; /* the `self` of each step */
+    size_t n_transforms;
+
     char id[HR_NONCE_SIZE];
     hr_output *outputs; /* the sinks, then the rejects file if `has_rejects` */
     size_t n_outputs, n_sinks;
@@ -80,6 +83,11 @@ void hr_run_free(hr_run *run);
 static inline const hr_options *hr_run_options(const hr_run *run)
 {
     return hr_options_of(run->spec.options);
+}
+
+static inline const hr_transform_ops *hr_step_ops(const hr_run *run, size_t step)
+{
+    return run->spec.steps[step].plugin.ops;
 }
 
 /* Whether every sink has all of `traits`. */

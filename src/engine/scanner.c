@@ -60,6 +60,7 @@ hr_scanner *hr_scanner_new(hr_run *run, const hr_order *order, size_t first, siz
         .sieve = {.run = run, .tally = tally, .refuse = refuse, .user = scanner},
     };
     scanner->scan.types_only = order->purpose == HR_PURPOSE_TYPES_ONLY;
+    scanner->scan.so_far = scanner->decoding.type;
     tally->scanned.type = hr_type_hold(scanner->decoding.type);
     return scanner;
 }

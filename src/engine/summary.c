@@ -63,12 +63,8 @@ static json_t *summary_of(const hr_lead *lead)
         hr_task_count(&sum, "rows_deferred", total->increment.deferred);
     if (sum.counters && lead->resumed_tasks)
         hr_task_count(&sum, "tasks_resumed", (int64_t)lead->resumed_tasks);
-    for (size_t i = 0; sum.counters && i < lead->n_tasks; i++) {
-        const char *name;
-        json_t *amount;
-        json_object_foreach (lead->results[i].receipt.counters, name, amount)
-            hr_task_count(&sum, name, json_integer_value(amount));
-    }
+    for (size_t i = 0; sum.counters && i < lead->n_tasks; i++)
+        hr_count_all(&sum.counters, lead->results[i].receipt.counters);
     return sum.counters;
 }
 

@@ -36,6 +36,7 @@ hr_status hr_tally_add(hr_tally *total, const hr_tally *next, hr_error *err)
     total->rows_tested += next->rows_tested;
     total->increment.repeats += next->increment.repeats;
     total->increment.deferred += next->increment.deferred;
+    hr_count_all(&total->counters, next->counters);
     HR_TRY(hr_peak_add(&total->increment.peak, &next->increment.peak, err));
     HR_TRY(add_tracker(&total->tested, &next->tested, err));
     HR_TRY(add_tracker(&total->scanned, &next->scanned, err));
@@ -45,6 +46,7 @@ hr_status hr_tally_add(hr_tally *total, const hr_tally *next, hr_error *err)
 void hr_tally_clear(hr_tally *tally)
 {
     hr_peak_clear(&tally->increment.peak);
+    json_decref(tally->counters);
     hr_type_free(tally->tested.type);
     hr_type_free(tally->tested.last);
     hr_type_free(tally->scanned.type);

@@ -36,7 +36,8 @@ typedef struct hr_tally {
     hr_tracker tested; /* the columns that the scan's filter reads, in all rows that it saw */
     int64_t rows_tested;
     hr_increment increment;
-    bool cut_short; /* a limit ended the read */
+    bool cut_short;   /* a limit ended the read */
+    json_t *counters; /* of the steps, until they join the receipt's; or NULL */
 } hr_tally;
 
 typedef struct hr_receipt {

@@ -117,6 +117,7 @@ hr_status hr_work_finish(hr_work *work, hr_buf *out, hr_error *err)
 {
     hr_receipt *receipt = &work->receipt;
     HR_TRY(hr_tally_add(&receipt->tally, &work->pipe.tally, err));
+    hr_count_all(&receipt->counters, receipt->tally.counters);
     for (size_t i = 0; i < work->n_writers; i++) {
         /* The rejects file is the last, as a sink may refuse rows while it finishes. */
         if (i == work->run->n_sinks)

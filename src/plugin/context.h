@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "base/system.h"
+#include "column/batch.h"
 
 /* Does item `index` of a parallel loop. */
 typedef hr_status hr_item_fn(void *user, size_t index, hr_error *err);
@@ -13,7 +14,8 @@ typedef hr_status hr_item_fn(void *user, size_t index, hr_error *err);
 struct hr_context {
     int threads;
     size_t memory;       /* the whole job's budget */
-    size_t writer_bytes; /* what one writer may hold */
+    size_t writer_bytes; /* what one writer, or one step's state, may hold */
+    size_t block_bytes;  /* the size to aim for in a batch */
     const char *spill_dir;
     int64_t max_retries;
     double initial_backoff, max_backoff; /* seconds */
@@ -40,5 +42,17 @@ struct hr_task {
     hr_status (*reject)(hr_task *task, const hr_batch *batch, int64_t rows_before, int64_t row,
                         const char *reason, hr_error *err);
 };
+
+struct hr_step {
+    hr_batches emitted;
+    size_t taken; /* of those, by whatever follows */
+    json_t **counters;
+    bool stopped;
+};
+
+/* Adds to a member of *counters, which is made on first use. */
+void hr_count(json_t **counters, const char *counter, int64_t amount);
+/* Adds each member of `more`, which may be NULL. */
+void hr_count_all(json_t **counters, const json_t *more);
 
 #endif

@@ -4,13 +4,13 @@
 #include "plugin/filter.h"
 #include "plugin/options.h"
 
-static hr_status open_filter(void **state, hr_context *context, const hr_options *options,
-                             void *user, hr_error *err)
+static hr_status create_filter(void **self, hr_context *context, const hr_options *options,
+                               void *user, hr_error *err)
 {
     (void)context, (void)user;
     hr_filter *filter;
     HR_TRY(hr_filter_new(&filter, hr_option_json(options, "where"), err));
-    *state = filter;
+    *self = filter;
     return HR_OK;
 }
 
@@ -33,25 +33,24 @@ static hr_status check_lone_items(const hr_filter *filter, const hr_type *type, 
     return HR_OK;
 }
 
-static hr_status apply_filter(void *state, const hr_batch *in, hr_batch **out, bool *done,
-                              hr_error *err)
+static hr_status apply_filter(void *state, hr_step *step, const hr_batch *in, hr_error *err)
 {
-    *done = false;
     /* With no columns there were no documents, and other documents might have had any field. */
     if (in->type->n_children && !(in->type->facts & HR_FACT_DOCUMENTS))
         HR_TRY(hr_filter_check(state, in->type, err));
     HR_TRY(check_lone_items(state, in->type, err));
     hr_buf verdicts = {0};
+    hr_batch *kept = NULL;
     hr_status rc = hr_filter_test(state, in, &verdicts, err);
     if (rc == HR_OK)
-        rc = hr_batch_keep(out, in, verdicts.data, err);
+        rc = hr_batch_keep(&kept, in, verdicts.data, err);
     hr_buf_free(&verdicts);
-    return rc;
+    return rc == HR_OK ? hr_step_emit(step, kept, err) : rc;
 }
 
-static void close_filter(void *state)
+static void destroy_filter(void *self)
 {
-    hr_filter_free(state);
+    hr_filter_free(self);
 }
 
 const hr_transform_ops hr_filter_transform = {
@@ -62,7 +61,7 @@ const hr_transform_ops hr_filter_transform = {
                                     .required = true,
                                     .help = "the condition, as SQL text or a tree"},
                                    {0}},
-    .open = open_filter,
+    .create = create_filter,
+    .destroy = destroy_filter,
     .apply = apply_filter,
-    .close = close_filter,
 };

@@ -1,0 +1,16 @@
+from .columns import Columns
+from .conversion import Conversion
+from .functions import Functions
+from .grouping import Grouping
+from .inspection import Inspection
+from .iteration import Iteration
+from .reordering import Reordering
+from .saving import Saving
+
+
+class Dataset(Columns, Functions, Reordering, Grouping, Inspection, Iteration, Conversion, Saving):
+    """Rows that have not been read yet.
+
+    A method either returns a new data set and reads nothing, or runs the whole job anew.
+    Make one with a `read_*` or `from_*` function.
+    """
