@@ -115,7 +115,7 @@ def test_a_document_past_the_limit(tmp_path):
 @pytest.fixture
 def tree(tmp_path):
     names = ["a/1.jsonl", "a/2.JSON", "a.jsonl", "b/c/3.ndjson", "b[1].jsonl"]
-    for name in [*names, "_skip/4.jsonl", ".5.jsonl", "a/_6.jsonl", "notes.txt"]:
+    for name in [*names, "_skip/4.jsonl", ".5.jsonl", "a/_6.jsonl", "notes.md"]:
         write(tmp_path / "in" / name, lines([{"name": name}]))
     return names
 
@@ -150,7 +150,7 @@ def test_a_list_of_paths_keeps_its_order(tmp_path, tree):
         ("none.jsonl", 1, "none.jsonl: there is no such file"),
         ("in/*.parquet", 1, "no file matches"),
         ("empty", 1, "empty: the folder holds no data files"),
-        ("in/notes.txt", 2, "set format"),
+        ("in/notes.md", 2, "set format"),
         ("mixed", 2, "both json and parquet"),
     ],
 )

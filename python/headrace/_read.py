@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
 
 from . import _arrow, _core, _extended_json, _plugins, _ray_objects, _search_dsl
 from ._connectors import Datasource
 from ._dataset import Dataset
 from ._expression import Condition
-from ._job import Job, OnError, Options, Path, Schema, given, listed
+from ._files import Paths, ReadOptions, read_job, scale
+from ._job import Job, OnError, Path, Schema, given, listed
 from ._search_connection import connection_options
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def read_mongo(
         **{name: _extended_json.dumps(query) for name, query in given(queries).items()},
     }
     options = {"schema": schema, "raw": raw, "on_error": on_error, "rejects": rejects}
-    options_of_scale = _scale(override_num_blocks, parallelism, concurrency)
+    options_of_scale = scale(override_num_blocks, parallelism, concurrency)
     place = [_core.redact(uri), *filter(None, [database, collection])]
     job = Job(source=given(source), options=options | options_of_scale)
     return Dataset(job, f"read_mongo({', '.join(map(repr, place))})")
@@ -132,48 +132,32 @@ def read_elasticsearch(
         "chunk_size": chunk_size,
     }
     options = {"schema": columns, "raw": raw, "on_error": on_error, "rejects": rejects}
-    options |= {"max_retries": max_retries, **_scale(override_num_blocks, parallelism, concurrency)}
+    options |= {"max_retries": max_retries, **scale(override_num_blocks, parallelism, concurrency)}
     shown = "".join(repr(_core.redact(name)) for name in target.values())
     return Dataset(Job(source=given(source), options=options), f"read_elasticsearch({shown})")
 
 
 def read_json(
-    paths: Path | Sequence[Path],
-    *,
-    schema: Schema | None = None,
-    raw: bool | None = None,
-    on_error: OnError | None = None,
-    rejects: Path | None = None,
-    lines: bool = False,
-    endpoint: str | None = None,
-    override_num_blocks: int | None = None,
-    parallelism: int = -1,
-    concurrency: int | None = None,
+    paths: Paths, *, raw: bool | None = None, lines: bool = False, **options: Unpack[ReadOptions]
 ) -> Dataset:
     """Reads JSON Lines or one array of objects, plain or as mongoexport writes them.
 
-    `paths` are files, folders, patterns or URLs, and `endpoint` names an S3 server. Each file shows
-    its own layout, so `lines` makes no difference. The other arguments are as in `read_mongo`.
+    `paths` are files, folders, patterns or URLs. Each file shows its own layout, so `lines` makes
+    no difference. `raw` gives each whole document in one column.
     """
-    options = {"schema": schema, "raw": raw, "on_error": on_error, "rejects": rejects}
-    options_of_scale = _scale(override_num_blocks, parallelism, concurrency)
-    return _read_files("json", paths, endpoint, options | options_of_scale)
+    job, shown = read_job("json", paths, options, {}, raw)
+    return Dataset(job, f"read_json({shown})")
 
 
 def read_parquet(
-    paths: Path | Sequence[Path],
+    paths: Paths,
     *,
     columns: Sequence[str] | None = None,
     filter: Condition | None = None,
-    schema: Schema | None = None,
-    endpoint: str | None = None,
-    override_num_blocks: int | None = None,
-    parallelism: int = -1,
-    concurrency: int | None = None,
+    **options: Unpack[ReadOptions],
 ) -> Dataset:
-    """Reads Parquet files, whose schemas may differ. The arguments are as in `read_json`."""
-    options = {"schema": schema, **_scale(override_num_blocks, parallelism, concurrency)}
-    rows = _read_files("parquet", paths, endpoint, options)
+    """Reads Parquet files, whose schemas may differ. Only what `filter` may keep is read."""
+    rows = read_files("parquet", paths, options)
     rows = rows if filter is None else rows.filter(filter)
     return rows if columns is None else rows.select_columns(columns)
 
@@ -192,9 +176,9 @@ def read_datasource(
     Without `schema`, whatever needs the schema first reads the source twice. `read_args` go to a
     Ray source's `create_reader`. The other arguments are as in `read_mongo`.
     """
-    scale = _scale(override_num_blocks, parallelism, concurrency)
-    source = _ray_objects.as_source(datasource, scale["splits"], read_args)
-    options = {"schema": schema, **scale}
+    of_scale = scale(override_num_blocks, parallelism, concurrency)
+    source = _ray_objects.as_source(datasource, of_scale["splits"], read_args)
+    options = {"schema": schema, **of_scale}
     job = Job(source=_plugins.reference(source, 0), options=options, plugins=(source,))
     return Dataset(job, f"read_datasource({_plugins.name_of(source)})")
 
@@ -220,16 +204,9 @@ def from_ray(dataset: ray.data.Dataset) -> Dataset:
     return read_datasource(RayBlocks(dataset))
 
 
-def _scale(blocks: int | None, parallelism: int, concurrency: int | None) -> dict[str, int | None]:
-    if blocks is None and parallelism != -1:
-        blocks = parallelism
-    return {"splits": blocks, "threads": concurrency}
-
-
-def _read_files(
-    format: str, paths: Path | Sequence[Path], endpoint: str | None, options: Options
+def read_files(
+    format: str, paths: Paths, shared: ReadOptions, *, caller: str | None = None, **own: object
 ) -> Dataset:
-    names = [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-    source = {"type": "files", "paths": names, "format": format, "endpoint": endpoint}
-    shown = repr(_core.redact(names[0])) if len(names) == 1 else f"{len(names)} paths"
-    return Dataset(Job(source=given(source), options=options), f"read_{format}({shown})")
+    """What every reader of files does. `own` are the format's options; None is not given."""
+    job, shown = read_job(format, paths, shared, own)
+    return Dataset(job, f"{caller or 'read_' + format}({shown})")

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, Unpack
 
 from . import _search_dsl
+from ._files import SaveMode, SinkOptions, sink_options
 from ._job import Options, Path, given, listed
 from ._search_connection import connection_options
 from .errors import UsageError
 
-SaveMode: TypeAlias = Literal["append", "overwrite", "error", "ignore"]
 MongoMode: TypeAlias = SaveMode | Literal["upsert", "update", "delete"]
 OpType: TypeAlias = Literal["index", "create", "update", "delete"]
 
@@ -25,29 +25,19 @@ class Sink:
     job_options: Options = field(default_factory=dict)
 
 
-def parquet_sink(
-    path: Path,
-    *,
-    mode: SaveMode = "append",
-    compression: str | None = None,
-    endpoint: str | None = None,
-) -> Sink:
+def file_sink(format: str, path: Path, shared: SinkOptions, **own: object) -> Sink:
+    """What every sink of files is. `own` are the format's options; None is not given."""
+    return Sink(sink_options(format, path, shared, own))
+
+
+def parquet_sink(path: Path, **options: Unpack[SinkOptions]) -> Sink:
     """What `Dataset.write_parquet` writes to."""
-    return _files(path, format="parquet", mode=mode, compression=compression, endpoint=endpoint)
+    return file_sink("parquet", path, options)
 
 
-def json_sink(
-    path: Path,
-    *,
-    mode: SaveMode = "append",
-    compression: str | None = None,
-    plain: bool | None = None,
-    endpoint: str | None = None,
-) -> Sink:
+def json_sink(path: Path, *, plain: bool | None = None, **options: Unpack[SinkOptions]) -> Sink:
     """What `Dataset.write_json` writes to."""
-    return _files(
-        path, format="json", mode=mode, compression=compression, plain=plain, endpoint=endpoint
-    )
+    return file_sink("json", path, options, plain=plain)
 
 
 def mongo_sink(
@@ -63,7 +53,12 @@ def mongo_sink(
     username: str | None = None,
     password: str | None = None,
 ) -> Sink:
-    """What `Dataset.write_mongo` writes to. `key` becomes the key of the whole job."""
+    """What `Dataset.write_mongo` writes to.
+
+    By `key`, which is `_id` unless given and becomes the key of the whole job, "upsert" replaces or
+    adds a document, "update" sets the row's fields, and "delete" removes. `create_index` indexes a
+    key that has no index.
+    """
     options = {
         "type": "mongodb",
         "location": uri,
@@ -146,7 +141,3 @@ def shared_key(sinks: Iterable[object]) -> tuple[str, ...] | None:
 
 def _key(key: str | Sequence[str] | None) -> tuple[str, ...] | None:
     return None if key is None else (key,) if isinstance(key, str) else tuple(key)
-
-
-def _files(path: Path, **options: object) -> Sink:
-    return Sink({"type": "files", "location": path, **options})

@@ -28,13 +28,21 @@ namespace
 
 constexpr int64_t request_bytes = 8 << 20;
 constexpr size_t most_unsent = 32 << 20;
+/* Arrow's own level is 9: several times slower than the tool's 6, for little gain. */
+constexpr int gzip_level = 6;
 
 Result<std::unique_ptr<arrow::util::Codec>> make_codec(const char *name)
 {
+    if (std::string_view(name) == "zlib") {
+        arrow::util::GZipCodecOptions options;
+        options.gzip_format = arrow::util::GZipFormat::ZLIB;
+        options.compression_level = gzip_level;
+        return arrow::util::Codec::Create(arrow::Compression::GZIP, options);
+    }
     ARROW_ASSIGN_OR_RAISE(auto type, compression_named(name));
-    /* Arrow's own level for gzip is 9: several times slower than the tool's 6, for little gain. */
-    return arrow::util::Codec::Create(
-        type, type == arrow::Compression::GZIP ? 6 : arrow::util::kUseDefaultCompressionLevel);
+    return arrow::util::Codec::Create(type, type == arrow::Compression::GZIP
+                                                ? gzip_level
+                                                : arrow::util::kUseDefaultCompressionLevel);
 }
 
 Status input_open(hr_input **out, hr_fs *fs, const hr_file *file, int64_t start, int64_t end,

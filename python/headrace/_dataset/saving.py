@@ -2,65 +2,47 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, Unpack
 
 from .. import _core, _plugins, _ray_objects
 from .._connectors import Datasink
+from .._files import WriteOptions
 from .._job import Path, Summary, given
 from .._search_dsl import Index
-from .._sinks import (
-    MongoMode,
-    SaveMode,
-    Sink,
-    elasticsearch_sink,
-    json_sink,
-    mongo_sink,
-    parquet_sink,
-    shared_key,
-)
+from .._sinks import Sink, elasticsearch_sink, json_sink, mongo_sink, parquet_sink, shared_key
 from .rows import Rows
-
-if TYPE_CHECKING:
-    pass
 
 
 class Saving(Rows):
-    def write_parquet(
-        self,
-        path: Path,
-        *,
-        mode: SaveMode = "append",
-        compression: str | None = None,
-        endpoint: str | None = None,
-        concurrency: int | None = None,
-        resume: bool | None = None,
-    ) -> Summary:
+    def write_parquet(self, path: Path, **options: Unpack[WriteOptions]) -> Summary:
         """Writes a folder of parts, or one file if `path` ends in .parquet.
 
-        Nothing shows at `path` until all is written. `endpoint` names an S3 server.
+        Nothing shows at `path` until all is written.
         """
-        sink = parquet_sink(path, mode=mode, compression=compression, endpoint=endpoint)
-        return self.write(sink, concurrency=concurrency, resume=resume)
+        return self._write_to(parquet_sink, path, **options)
 
     def write_json(
-        self,
-        path: Path,
-        *,
-        mode: SaveMode = "append",
-        compression: str | None = None,
-        plain: bool | None = None,
-        endpoint: str | None = None,
-        concurrency: int | None = None,
-        resume: bool | None = None,
+        self, path: Path, *, plain: bool | None = None, **options: Unpack[WriteOptions]
     ) -> Summary:
         """Writes JSON Lines, as `write_parquet` writes Parquet.
 
         Times, ObjectIds and bytes are Extended JSON, or with `plain` just strings.
         """
-        sink = json_sink(path, mode=mode, compression=compression, plain=plain, endpoint=endpoint)
-        return self.write(sink, concurrency=concurrency, resume=resume)
+        return self._write_to(json_sink, path, plain=plain, **options)
+
+    def write_csv(self, path: Path, **options: Any) -> Summary:
+        """Writes CSV, as `write_parquet` writes Parquet. `options` add those of `csv_sink`."""
+        from .._csv import csv_sink
+
+        return self._write_to(csv_sink, path, **options)
+
+    def write_tfrecords(self, path: Path, **options: Any) -> Summary:
+        """Writes each row as a tf.Example. `options` add those of `tfrecords_sink`."""
+        from .._formats import tfrecords_sink
+
+        return self._write_to(tfrecords_sink, path, **options)
 
     def write_datasink(
         self, datasink: Datasink, *, concurrency: int | None = None, resume: bool | None = None
@@ -94,48 +76,15 @@ class Saving(Rows):
         return summary
 
     def write_mongo(
-        self,
-        uri: str,
-        database: str | None = None,
-        collection: str | None = None,
-        *,
-        mode: MongoMode = "append",
-        key: str | Sequence[str] | None = None,
-        omit_nulls: bool | None = None,
-        truncate_times: bool | None = None,
-        create_index: bool | None = None,
-        username: str | None = None,
-        password: str | None = None,
-        concurrency: int | None = None,
-        resume: bool | None = None,
+        self, uri: str, database: str | None = None, collection: str | None = None, **options: Any
     ) -> Summary:
-        """Writes each row as a document.
+        """Writes each row as a document. `options` are those of `mongo_sink` and of `write`."""
+        return self._write_to(mongo_sink, uri, database, collection, **options)
 
-        By `key`, which is `_id` unless given, "upsert" replaces or adds a document, "update" sets
-        the row's fields, and "delete" removes. `create_index` indexes a key that has no index.
-        """
-        sink = mongo_sink(
-            uri,
-            database,
-            collection,
-            mode=mode,
-            key=key,
-            omit_nulls=omit_nulls,
-            truncate_times=truncate_times,
-            create_index=create_index,
-            username=username,
-            password=password,
-        )
-        return self.write(sink, concurrency=concurrency, resume=resume)
+    def write_elasticsearch(self, index: Index | None = None, **options: Any) -> Summary:
+        """Writes each row as a document, with the options of `elasticsearch_sink` and `write`."""
+        return self._write_to(elasticsearch_sink, index, **options)
 
-    def write_elasticsearch(
-        self,
-        index: Index | None = None,
-        *,
-        concurrency: int | None = None,
-        resume: bool | None = None,
-        **options: Any,
-    ) -> Summary:
-        """Writes each row as a document. `options` are those of `elasticsearch_sink`."""
-        sink = elasticsearch_sink(index, **options)
-        return self.write(sink, concurrency=concurrency, resume=resume)
+    def _write_to(self, make_sink: Callable[..., Sink], *place: object, **options: Any) -> Summary:
+        concurrency, resume = options.pop("concurrency", None), options.pop("resume", None)
+        return self.write(make_sink(*place, **options), concurrency=concurrency, resume=resume)

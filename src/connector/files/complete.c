@@ -16,6 +16,7 @@ typedef struct completion {
     const hr_format_ops *format;
     const json_t *pieces;
     hr_type *type;
+    uint64_t fingerprint; /* of `type` */
     rewrite *rewrites;
     size_t n_rewrites;
 } completion;
@@ -28,6 +29,12 @@ hr_status hr_find_staged(const hr_stage *stage, const char *name, hr_path *path,
     if (out->kind != HR_FILE_REGULAR)
         return hr_fail(err, HR_IO, "the job's staged files were removed; run it again");
     return HR_OK;
+}
+
+static bool is_final(const completion *c, const json_t *piece)
+{
+    return hr_json_text(piece, "file") &&
+           (!c->format->one_schema || (uint64_t)hr_json_integer(piece, "type") == c->fingerprint);
 }
 
 static hr_status copy_nulls(const completion *c, int64_t rows, void *file, hr_error *err)
@@ -52,8 +59,16 @@ static hr_status copy_rows(const completion *c, const json_t *json, void *file, 
         return copy_nulls(c, hr_json_integer(json, "rows"), file, err);
     hr_context *context = c->stage->target->context;
     hr_path path;
-    hr_piece piece = {.store = c->stage->store, .context = context, .format = c->format, .end = -1};
+    hr_piece piece = {.store = c->stage->store,
+                      .context = context,
+                      .format = c->format,
+                      .name = "a staged file",
+                      .compression =
+                          c->format->compresses_itself ? NULL : c->stage->target->compression,
+                      .end = -1};
     HR_TRY(hr_find_staged(c->stage, hr_json_text(json, "file"), &path, &piece.file, err));
+    if (c->format->copy)
+        return c->format->copy(file, &piece, is_final(c, json), err);
     hr_scan scan = {.limit = -1, .block_bytes = HR_MIN(COPY_BYTES, context->writer_bytes)};
     void *reader = NULL;
     hr_status rc = c->format->open(&reader, &piece, &scan, NULL, err);
@@ -122,25 +137,18 @@ static hr_status run_rewrite(void *user, size_t index, hr_error *err)
 {
     const completion *c = user;
     const rewrite *job = &c->rewrites[index];
-    bool join = !c->format->typed && job->first < job->end;
+    bool join = !c->format->one_schema && job->first < job->end;
     return join ? join_bytes(c, job, err) : write_rows(c, job, err);
-}
-
-static bool is_final(const completion *c, const json_t *piece, uint64_t fingerprint)
-{
-    return hr_json_text(piece, "file") &&
-           (!c->format->typed || (uint64_t)hr_json_integer(piece, "type") == fingerprint);
 }
 
 static hr_status name_files(completion *c, json_t *names, hr_error *err)
 {
     size_t first = 0, count = json_array_size(c->pieces);
-    uint64_t fingerprint = c->type ? hr_type_fingerprint(c->type) : 0;
     do {
         size_t end = c->stage->is_file ? count : HR_MIN(first + 1, count);
         const json_t *piece = json_array_get(c->pieces, first);
         const char *name = hr_json_text(piece, "file");
-        if (end != first + 1 || !is_final(c, piece, fingerprint)) {
+        if (end != first + 1 || !is_final(c, piece)) {
             rewrite *job = HR_PUSH(c->rewrites, c->n_rewrites);
             if (!job)
                 return hr_no_memory(err);
@@ -160,8 +168,9 @@ hr_status hr_pieces_complete(json_t **names, const hr_stage *stage, const json_t
 {
     hr_context *context = stage->target->context;
     completion c = {.stage = stage, .format = stage->target->format, .pieces = pieces};
-    if (c.format->typed)
+    if (c.format->one_schema)
         HR_TRY(hr_stored_type(&c.type, c.format, type, err));
+    c.fingerprint = c.type ? hr_type_fingerprint(c.type) : 0;
     *names = json_array();
     hr_status rc = name_files(&c, *names, err);
     if (rc == HR_OK && c.n_rewrites)

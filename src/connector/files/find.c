@@ -48,6 +48,14 @@ static bool is_hidden_below(const char *path, size_t folder_size)
     return strstr(rest, "/.") || strstr(rest, "/_");
 }
 
+static const hr_format_ops *format_in_folder(const search *s, const char *path)
+{
+    if (s->format && s->format->any_suffix)
+        return s->format;
+    const hr_format_ops *format = hr_format_of(path);
+    return format && format->any_suffix ? NULL : format;
+}
+
 /* Adds every visible file, with the format that its suffix gives, if any. An object store lists a
  * whole tree at once; a disk is walked, which spares its hidden folders. */
 static hr_status walk(search *s, const char *folder, hr_error *err)
@@ -63,7 +71,7 @@ static hr_status walk(search *s, const char *folder, hr_error *err)
         if (is_hidden_below(file->path, size))
             continue;
         if (file->kind == HR_FILE_REGULAR)
-            rc = add_file(s, file, hr_format_of(file->path), err);
+            rc = add_file(s, file, format_in_folder(s, file->path), err);
         else if (file->kind == HR_FILE_FOLDER && s->store->local)
             rc = walk(s, file->path, err);
     }
@@ -216,7 +224,14 @@ static hr_status add_root(search *s, hr_root *root, const char *path, hr_error *
     return HR_OK;
 }
 
-hr_status hr_find_files(hr_found *found, hr_root *root, const hr_format_ops *format,
+static const char *compression_of(const hr_piece *whole, const char *asked)
+{
+    if (whole->format->compresses_itself || (asked && strcmp(asked, "none") == 0))
+        return NULL;
+    return asked ? asked : hr_compression_of(whole->name);
+}
+
+hr_status hr_find_files(hr_found *found, hr_root *root, const hr_options *options,
                         hr_context *context, hr_error *err)
 {
     char *path = hr_store_path(root->store, &root->address);
@@ -225,7 +240,7 @@ hr_status hr_find_files(hr_found *found, hr_root *root, const hr_format_ops *for
     search s = {.found = found,
                 .root = root,
                 .store = root->store,
-                .format = format,
+                .format = hr_format_named(hr_option_text(options, "format")),
                 .context = context,
                 .path_prefix = strlen(path),
                 .name_prefix = strlen(root->address.name)};
@@ -233,7 +248,9 @@ hr_status hr_find_files(hr_found *found, hr_root *root, const hr_format_ops *for
     hr_status rc = add_root(&s, root, path, err);
     for (size_t i = first; rc == HR_OK && i < found->count; i++) {
         hr_piece *whole = &found->files[i].whole;
-        whole->compression = whole->format->typed ? NULL : hr_compression_of(whole->name);
+        whole->options = options;
+        whole->compression = compression_of(whole, hr_option_text(options, "compression"));
+        rc = hr_format_check_options(whole->format, options, false, err);
     }
     free(path);
     return rc;

@@ -21,8 +21,8 @@ typedef struct hr_found {
     size_t count;
 } hr_found;
 
-/* Appends the root's files in order; at least one. `format` is the user's, or NULL. */
-hr_status hr_find_files(hr_found *found, hr_root *root, const hr_format_ops *format,
+/* Appends the root's files in order; at least one. `options` are the source's. */
+hr_status hr_find_files(hr_found *found, hr_root *root, const hr_options *options,
                         hr_context *context, hr_error *err);
 void hr_found_free(hr_found *found);
 

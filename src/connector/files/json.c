@@ -108,7 +108,7 @@ static hr_status json_open(void **out, const hr_piece *piece, const hr_scan *sca
     *r = (reader){.piece = piece,
                   .buffers = buffers,
                   .block_bytes = HR_MIN(HR_MAX(scan->block_bytes, 1), HR_RECORD_LIMIT),
-                  .layout = piece->layout,
+                  .layout = (enum layout)json_integer_value(piece->notes),
                   .ahead = hr_buffer_take(buffers),
                   .position = piece->start};
     if (!r->ahead)
@@ -125,8 +125,8 @@ static hr_status json_open(void **out, const hr_piece *piece, const hr_scan *sca
                                     piece->compression, err));
     if (piece->start == 0)
         HR_TRY(read_head(r, err));
-    if (piece->layout) /* this piece may be too short to tell */
-        r->layout = piece->layout;
+    if (piece->notes) /* this piece may be too short to tell */
+        r->layout = (enum layout)json_integer_value(piece->notes);
     return HR_OK;
 }
 
@@ -272,9 +272,11 @@ static hr_status json_cut(const hr_piece *whole, const hr_scan *scan, hr_planner
     hr_status rc = json_open(&state, whole, scan, &buffers, err);
     if (rc == HR_OK) {
         reader *r = state;
-        rest.layout = (int)r->layout;
+        rest.notes = json_integer(r->layout);
         bool worth_a_scan = scan->splits > 0 || (scan->limit < 0 && scan->parallelism > 1);
-        if (r->layout == LAYOUT_LINES)
+        if (!rest.notes)
+            rc = hr_no_memory(err);
+        else if (r->layout == LAYOUT_LINES)
             rc = cut_lines(planner, &rest, err);
         else if (worth_a_scan)
             rc = cut_values(planner, &rest, r, err);
@@ -283,6 +285,7 @@ static hr_status json_cut(const hr_piece *whole, const hr_scan *scan, hr_planner
         rc = hr_planner_add(planner, &rest, rest.file.size - rest.start, -1, err);
     if (state)
         json_close(state);
+    json_decref(rest.notes);
     hr_buffers_free(&buffers);
     return rc;
 }
@@ -299,7 +302,7 @@ static hr_status json_create(void **out, const hr_part *part, hr_error *err)
     writer *w = *out = malloc(sizeof *w);
     if (!w)
         return hr_no_memory(err);
-    *w = (writer){.arrow = part->store->arrow, .plain = part->plain};
+    *w = (writer){.arrow = part->store->arrow, .plain = hr_option_flag(part->options, "plain")};
     return w->arrow->output_open(&w->output, part->store->fs, part->path, part->compression, err);
 }
 
@@ -330,6 +333,9 @@ const hr_format_ops hr_json_format = {
     .suffixes = (const char *const[]){".jsonl", ".json", ".ndjson", NULL},
     .compressions = "none|gzip|zstd|bz2",
     .compression = "none",
+    .write_options = (const hr_option[]){HR_PLAIN_OPTION, {0}},
+    .traits = HR_SOURCE_DOCUMENTS,
+    .has_lines = true,
     .cut = json_cut,
     .open = json_open,
     .next = json_next,

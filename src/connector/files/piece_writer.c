@@ -1,4 +1,4 @@
-/* One task's rows to staged files. A typed file has one schema, so a wider one starts a new file.
+/* One task's rows to staged files. Where a file has one schema, a wider one starts a new file.
  */
 #include <stdio.h>
 
@@ -134,9 +134,10 @@ static hr_status write_typed(hr_piece_writer *w, const hr_batch *batch, hr_error
 
 hr_status hr_piece_writer_write(hr_piece_writer *w, const hr_batch *batch, hr_error *err)
 {
-    if (!w->format->typed && !w->file)
+    if (!w->format->one_schema && !w->file)
         HR_TRY(open_file(w, err));
-    HR_TRY(w->format->typed ? write_typed(w, batch, err) : w->format->write(w->file, batch, err));
+    HR_TRY(w->format->one_schema ? write_typed(w, batch, err)
+                                 : w->format->write(w->file, batch, err));
     w->rows += hr_batch_rows(batch);
     return HR_OK;
 }

@@ -58,10 +58,11 @@ static hr_status add_piece(hr_planner *planner, const hr_piece *piece, int64_t c
         planner->bytes = planner->rows = 0;
     }
     json_t *json =
-        json_pack("{sI ss ss ss sI sI sI sI si}", "root", (json_int_t)planner->root, "file",
+        json_pack("{sI ss ss ss sI sI sI sI sO* ss*}", "root", (json_int_t)planner->root, "file",
                   piece->file.path, "name", piece->name, "format", piece->format->name, "size",
                   (json_int_t)piece->file.size, "mtime", (json_int_t)piece->file.mtime, "start",
-                  (json_int_t)piece->start, "end", (json_int_t)piece->end, "layout", piece->layout);
+                  (json_int_t)piece->start, "end", (json_int_t)piece->end, "notes", piece->notes,
+                  "compression", piece->compression);
     if (!json)
         return hr_fail(err, HR_DATA, "the file's path is not UTF-8; rename it");
     if (json_array_append_new(planner->pieces, json) != 0)
@@ -94,7 +95,7 @@ hr_status hr_plan_files(const hr_found *found, const hr_scan *scan, hr_plan *pla
         const hr_piece *whole = &found->files[i].whole;
         int64_t size = whole->file.size;
         planner.root = found->files[i].root;
-        if (!whole->compression && size > planner.total / planner.splits)
+        if (whole->format->cut && !whole->compression && size > planner.total / planner.splits)
             rc = whole->format->cut(whole, scan, &planner, err);
         else
             rc = add_piece(&planner, whole, exact ? size : cost_of(whole), size, -1, err);
@@ -119,10 +120,10 @@ hr_status hr_piece_from_json(hr_piece *out, size_t *root, const json_t *json, hr
                  .mtime = hr_json_integer(json, "mtime")},
         .start = hr_json_integer(json, "start"),
         .end = hr_json_integer(json, "end"),
-        .layout = (int)hr_json_integer(json, "layout"),
+        .notes = json_object_get(json, "notes"),
+        .compression = hr_json_text(json, "compression"),
     };
     if (!out->format || !out->name || !out->file.path || out->start < 0)
         return hr_fail(err, HR_USAGE, "the split was not made by the files source");
-    out->compression = out->format->typed ? NULL : hr_compression_of(out->name);
     return HR_OK;
 }

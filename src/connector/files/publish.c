@@ -35,9 +35,10 @@ static json_t *final_name(const hr_stage *stage, long generation, size_t index)
     const hr_target *target = stage->target;
     if (stage->is_file)
         return json_string(hr_path_name(stage->path.text));
-    return json_sprintf(PART_PREFIX "%05ld-%06zu-%s%s%s", generation, index, stage->run,
-                        target->format->suffixes[0],
-                        hr_compression_suffix(target->format->typed ? NULL : target->compression));
+    return json_sprintf(
+        PART_PREFIX "%05ld-%06zu-%s%s%s", generation, index, stage->run,
+        target->format->suffixes[0],
+        hr_compression_suffix(target->format->compresses_itself ? NULL : target->compression));
 }
 
 static hr_status draw_up(json_t *intent, const hr_stage *stage, const json_t *names,

@@ -5,9 +5,11 @@
 
 #include "base/json.h"
 #include "codec/encode.h"
+#include "connector/files/csv.h"
 #include "connector/files/files.h"
 #include "connector/files/pieces.h"
 #include "connector/files/stage.h"
+#include "connector/files/tfrecord.h"
 
 static const hr_option sink_options[] = {
     {.name = "location",
@@ -15,19 +17,19 @@ static const hr_option sink_options[] = {
      .required = true},
     {.name = "format",
      .help = "the files' format; by default that of the suffix, else parquet",
-     .choices = HR_FORMAT_NAMES},
+     .choices = HR_WRITTEN_FORMATS},
     {.name = "mode",
      .help = "what to do when the target exists",
      .choices = "error|append|overwrite|ignore",
      .fallback = "error"},
     {.name = "compression",
-     .help = "by default snappy for Parquet, and that of the suffix for JSON",
-     .choices = "none|snappy|zstd|gzip|bz2|lz4|brotli"},
-    {.name = "plain",
-     .help = "write times, ObjectIds and bytes as JSON strings, not as Extended JSON",
-     .kind = HR_OPTION_FLAG},
+     .help = "by default snappy for Parquet, and else that of the suffix",
+     .choices = "none|snappy|zstd|gzip|bz2|lz4|brotli|zlib"},
     {.name = "skip_empty", .help = "write no file when there are no rows", .kind = HR_OPTION_FLAG},
     HR_ENDPOINT_OPTION,
+    HR_PLAIN_OPTION,
+    HR_CSV_WRITE_OPTIONS,
+    HR_TFRECORD_WRITE_OPTIONS,
     {0},
 };
 
@@ -56,8 +58,8 @@ static hr_status at_target(const sink *self, hr_status rc, hr_error *err)
 /* Such a name would otherwise become a folder of Parquet files. */
 static bool names_another_format(const char *path)
 {
-    static const char *const suffixes[] = {".csv",   ".tsv",  ".txt", ".bson", ".avro", ".orc",
-                                           ".arrow", ".xlsx", ".gz",  ".zst",  ".bz2",  ".zip"};
+    static const char *const suffixes[] = {".txt",  ".bson", ".avro", ".orc", ".arrow",
+                                           ".xlsx", ".gz",   ".zst",  ".bz2", ".zip"};
     const char *suffix = strrchr(hr_path_name(path), '.');
     for (size_t i = 0; suffix && i < HR_COUNT(suffixes); i++)
         if (strcasecmp(suffix, suffixes[i]) == 0)
@@ -71,6 +73,7 @@ static hr_status choose_format(sink *self, const char *name, hr_error *err)
     const hr_format_ops *asked = hr_format_named(name), *implied = &hr_json_format;
     if (!self->standard_output) {
         implied = target->address.folder ? NULL : hr_format_of(target->address.path);
+        implied = implied && implied->create ? implied : NULL;
         target->has_suffix = implied != NULL;
     }
     if (asked && implied && asked != implied)
@@ -79,10 +82,10 @@ static hr_status choose_format(sink *self, const char *name, hr_error *err)
                        implied->name, asked->name, asked->suffixes[0]);
     if (!asked && !implied && !target->address.folder && names_another_format(target->address.path))
         return hr_fail(err, HR_USAGE,
-                       "the suffix is not that of a known format (" HR_FORMAT_NAMES
+                       "the suffix is not that of a known format to write (" HR_WRITTEN_FORMATS
                        "); end the name with / to write a folder");
     target->format = asked ? asked : implied ? implied : &hr_parquet_format;
-    return HR_OK;
+    return hr_format_check_options(target->format, target->options, true, err);
 }
 
 static hr_status choose_compression(sink *self, const char *asked, hr_error *err)
@@ -93,7 +96,7 @@ static hr_status choose_compression(sink *self, const char *asked, hr_error *err
     if (!strstr(format->compressions, name))
         return hr_fail(err, HR_USAGE, "the compression of %s must be %s", format->name,
                        format->compressions);
-    if (self->standard_output || (target->has_suffix && !format->typed)) {
+    if (self->standard_output || (target->has_suffix && !format->compresses_itself)) {
         const char *implied = hr_compression_of(target->address.name);
         name = implied ? implied : "none";
         if (asked && strcmp(asked, name) != 0)
@@ -146,7 +149,7 @@ static hr_status sink_create(void **out, hr_context *context, const hr_options *
         return hr_no_memory(err);
     *self = (sink){.target = {.context = context,
                               .mode = mode_named(hr_option_text(options, "mode")),
-                              .plain = hr_option_flag(options, "plain"),
+                              .options = options,
                               .skip_empty = hr_option_flag(options, "skip_empty")},
                    .endpoint = hr_option_text(options, "endpoint"),
                    .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -156,7 +159,7 @@ static hr_status sink_create(void **out, hr_context *context, const hr_options *
         return rc;
     }
     *traits = (self->standard_output ? HR_SINK_ORDERED | HR_SINK_LOCAL : HR_SINK_STAGED) |
-              (self->target.format->typed ? HR_SINK_WIDENS : HR_SINK_DOCUMENTS) |
+              (self->target.format->one_schema ? HR_SINK_WIDENS : HR_SINK_DOCUMENTS) |
               (self->target.has_suffix ? HR_SINK_ONE_WRITER : 0);
     *out = self;
     return HR_OK;
@@ -232,7 +235,8 @@ static hr_status print_rows(writer *w, const hr_batch *batch, hr_error *err)
     if (w->pipe_closed)
         return HR_OK;
     w->text.size = 0;
-    HR_TRY(hr_encode_json_lines(&w->text, batch, w->sink->target.plain, err));
+    bool plain = hr_option_flag(w->sink->target.options, "plain");
+    HR_TRY(hr_encode_json_lines(&w->text, batch, plain, err));
     hr_status rc = hr_write_all(STDOUT_FILENO, hr_buf_bytes(&w->text), "standard output", err);
     w->pipe_closed = rc != HR_OK && errno == EPIPE;
     return w->pipe_closed ? HR_OK : rc;

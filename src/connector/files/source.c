@@ -4,9 +4,12 @@
 
 #include "codec/json_split.h"
 #include "connector/files/buffers.h"
+#include "connector/files/csv.h"
 #include "connector/files/files.h"
 #include "connector/files/lines.h"
 #include "connector/files/planner.h"
+#include "connector/files/text.h"
+#include "connector/files/tfrecord.h"
 #include "plugin/options.h"
 
 /* A block's position is the index of its piece above these bits, and its place in the file below.
@@ -19,7 +22,14 @@ static const hr_option source_options[] = {
     {.name = "format",
      .help = "the files' format, if their names do not tell",
      .choices = HR_FORMAT_NAMES},
+    {.name = "compression",
+     .help = "the files' compression, if their names do not tell",
+     .choices = "none|gzip|zstd|bz2|zlib"},
     HR_ENDPOINT_OPTION,
+    HR_ENCODING_OPTION,
+    HR_CSV_READ_OPTIONS,
+    HR_TEXT_READ_OPTIONS,
+    HR_TFRECORD_READ_OPTIONS,
     {0},
 };
 
@@ -123,10 +133,7 @@ static unsigned traits_of(const hr_found *found)
     unsigned traits = HR_SOURCE_REPEATABLE | HR_SOURCE_TYPED | HR_SOURCE_DOCUMENTS;
     for (size_t i = 0; i < found->count; i++) {
         const hr_piece *whole = &found->files[i].whole;
-        if (!whole->format->typed)
-            traits &= ~(unsigned)HR_SOURCE_TYPED;
-        else
-            traits &= ~(unsigned)HR_SOURCE_DOCUMENTS;
+        traits &= whole->format->traits | ~(unsigned)(HR_SOURCE_TYPED | HR_SOURCE_DOCUMENTS);
         /* Decompression is serial, so it too is best run ahead of decoding. */
         if (!whole->store->local || whole->compression)
             traits |= HR_SOURCE_REMOTE;
@@ -136,10 +143,9 @@ static unsigned traits_of(const hr_found *found)
 
 static hr_status find_all(source *self, hr_found *found, hr_error *err)
 {
-    const hr_format_ops *format = hr_format_named(hr_option_text(self->options, "format"));
     for (hr_root *root = self->roots; root < self->roots + self->n_roots; root++) {
         HR_TRY(connect_root(self, root, err));
-        if (hr_find_files(found, root, format, self->context, err) != HR_OK)
+        if (hr_find_files(found, root, self->options, self->context, err) != HR_OK)
             return hr_error_at(err, "%s", root->address.name);
     }
     self->identity.size = 0;
@@ -207,6 +213,7 @@ static hr_status load_pieces(source *self, reader *r, hr_error *err)
         HR_TRY(connect_root(self, &self->roots[root], err));
         piece->store = self->roots[root].store;
         piece->context = self->context;
+        piece->options = self->options;
     }
     return HR_OK;
 }
@@ -256,7 +263,7 @@ static void name_line(reader *r, const hr_piece *piece, int64_t offset, size_t l
 
 static hr_status fail_in_piece(reader *r, const hr_piece *piece, int64_t position, hr_error *err)
 {
-    if (!position)
+    if (!position || !piece->format->has_lines)
         return hr_error_at(err, "%s", piece->name);
     char place[sizeof err->message];
     name_line(r, piece, position - 1, 0, place, sizeof place);
@@ -285,13 +292,18 @@ static void source_locate(void *state, const hr_block *block, size_t offset, cha
 {
     reader *r = state;
     const hr_piece *piece = &r->pieces[block->position >> PLACE_BITS];
-    int64_t first = block->position & (((int64_t)1 << PLACE_BITS) - 1);
-    if (piece->format->typed) {
-        snprintf(place, size, "%s row %lld", piece->name, (long long)first + (long long)offset + 1);
-        return;
+    hr_block own = *block;
+    own.position &= ((int64_t)1 << PLACE_BITS) - 1;
+    if (piece->format->locate) {
+        piece->format->locate(piece, &own, offset, place, size);
+    } else if (piece->format->has_lines) {
+        hr_bytes before = {block->data.data, HR_MIN(offset, block->data.size)};
+        size_t lines = block->kind == HR_BLOCK_BATCH ? offset : hr_count_newlines(before);
+        name_line(r, piece, own.position, lines, place, size);
+    } else {
+        snprintf(place, size, "%s row %lld", piece->name,
+                 (long long)own.position + (long long)offset + 1);
     }
-    hr_bytes before = {block->data.data, HR_MIN(offset, block->data.size)};
-    name_line(r, piece, first, hr_count_newlines(before), place, size);
 }
 
 const hr_source_ops hr_files_source = {

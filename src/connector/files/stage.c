@@ -48,7 +48,7 @@ static hr_status check_append(const hr_stage *stage, const hr_listing *listing, 
     for (size_t i = 0; i < listing->count; i++) {
         const char *name = hr_path_name(listing->files[i].path);
         const hr_format_ops *format = hr_format_of(name);
-        if (!hr_name_is_hidden(name) && format && format != stage->target->format)
+        if (!hr_name_is_hidden(name) && format && format->create && format != stage->target->format)
             return hr_fail(err, HR_EXISTS, "it holds %s files; append in that format, or elsewhere",
                            format->name);
     }

@@ -9,12 +9,13 @@ typedef enum hr_mode { HR_MODE_ERROR, HR_MODE_APPEND, HR_MODE_OVERWRITE, HR_MODE
 /* What the user asked for. */
 typedef struct hr_target {
     hr_context *context;
+    const hr_options *options;
     hr_address address;
     hr_store store;
     const hr_format_ops *format;
     const char *compression;
     hr_mode mode;
-    bool plain, skip_empty;
+    bool skip_empty;
     bool has_suffix; /* it is one file, unless a folder of that name is there */
 } hr_target;
 
@@ -40,8 +41,9 @@ static inline hr_part hr_stage_part(const hr_stage *stage, const char *name, con
                      .path = path->text,
                      .compression = stage->target->compression,
                      .type = type,
-                     .memory = stage->target->context->writer_bytes,
-                     .plain = stage->target->plain};
+                     .options = stage->target->options,
+                     .context = stage->target->context,
+                     .memory = stage->target->context->writer_bytes};
 }
 
 #endif
