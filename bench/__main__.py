@@ -38,15 +38,22 @@ def parse_arguments() -> argparse.Namespace:
     return options
 
 
+def install(peer: str) -> None:
+    command = ["scripts/venv", CACHE / peer]
+    if peer == "frameworks":
+        command = ["scripts/frameworks", CACHE / peer, sys.prefix]
+    subprocess.run([*command, f"bench/peers/{peer}.txt"], cwd=ROOT, check=True)
+
+
 def main() -> None:
     options = parse_arguments()
     chosen = [JOBS[name] for name in options.jobs or JOBS]
 
     # Installing needs the network; nothing after it may have any.
     if "LOOPBACK_INSIDE" not in os.environ:
-        for peer in [] if options.no_peers else [peer for job in chosen for peer in job.PEERS]:
-            requirements = f"bench/peers/{peer}.txt"
-            subprocess.run(["scripts/venv", CACHE / peer, requirements], cwd=ROOT, check=True)
+        for peer in {peer for job in chosen for peer in job.PEERS}:
+            if not options.no_peers or peer == "frameworks":  # which ours may run within
+                install(peer)
         loopback = ROOT / "scripts" / "loopback"
         os.execv(loopback, [loopback, sys.executable, "-u", "-m", "bench", *sys.argv[1:]])
 

@@ -60,6 +60,7 @@ def reader(
     function: Callable,
     *,
     peer: str | None = None,
+    within: str | None = None,
     warm_up: Sequence[object],
     arguments: Sequence[object],
     check: Callable[[str, Path], None],
@@ -67,9 +68,11 @@ def reader(
 ) -> Contender:
     """A function that returns an Arrow table, run by the Python of `peer` or else by ours.
 
-    It is called with `warm_up` first, untimed, so that nobody pays for imports.
+    It is called with `warm_up` first, untimed, so that nobody pays for imports. `within` runs
+    ours by a peer's Python, for the packages that it has.
     """
-    python = CACHE / peer / "bin" / "python" if peer else sys.executable
+    environment = peer or within
+    python = CACHE / environment / "bin" / "python" if environment else sys.executable
     env = os.environ | {"PYTHONPATH": "" if peer else str(BUILD / "python")}
 
     def run(checked: bool) -> Sample:

@@ -1,4 +1,7 @@
-"""Installs each server in a prefix of its own, from conda-forge or Maven. Run by `make servers`."""
+"""Installs each server in a prefix of its own, from conda-forge or Maven. Run by `make servers`.
+
+With the arguments PREFIX SPEC, it installs those conda-forge packages instead.
+"""
 
 import asyncio
 import shutil
@@ -60,4 +63,4 @@ async def install_all() -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(install_all())
+    asyncio.run(install(Path(sys.argv[1]), sys.argv[2]) if sys.argv[1:] else install_all())

@@ -1,0 +1,1 @@
+"""Tests against PyTorch, TensorFlow, Dask and Spark."""
