@@ -89,6 +89,7 @@ const hr_arrow *hr_arrow_table(void)
     static const hr_arrow table = [] {
         hr_arrow filled{};
         filled.version = HR_ARROW_VERSION;
+        bridge::add_arrays(filled);
         bridge::add_file_systems(filled);
         bridge::add_filters(filled);
         bridge::add_streams(filled);

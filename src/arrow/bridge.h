@@ -41,6 +41,13 @@ typedef struct hr_row_group {
     int64_t bytes; /* in the file */
 } hr_row_group;
 
+typedef struct hr_arrow_pick {
+    size_t array;
+    int64_t row;
+} hr_arrow_pick;
+
+typedef void hr_append_fn(hr_buf *buf, const void *data, size_t size);
+
 /* A compression is one of Arrow's names, such as "zstd", or NULL for none. */
 typedef struct hr_arrow {
     int version;
@@ -95,6 +102,16 @@ typedef struct hr_arrow {
     /* Takes over `schema` and `batch`, and gives the rows whose bit in `marks` is set. */
     hr_status (*filter)(struct ArrowArray *out, struct ArrowSchema *schema,
                         struct ArrowArray *batch, const uint8_t *marks, hr_error *err);
+    /* Takes over `schema`, and those of the arrays that are not released, which are one or more. */
+    hr_status (*take)(struct ArrowArray *out, struct ArrowSchema *schema, struct ArrowArray *arrays,
+                      size_t n_arrays, const hr_arrow_pick *picks, size_t n_picks, hr_error *err);
+    /* Takes over `schema` and `batch`, and appends them as an IPC stream. */
+    hr_status (*pack)(hr_append_fn *append, hr_buf *out, struct ArrowSchema *schema,
+                      struct ArrowArray *batch, hr_error *err);
+    /* Copies nothing, and calls `release` once it has no more use for the bytes. */
+    hr_status (*unpack)(struct ArrowArray *out, hr_bytes bytes, void (*release)(void *owner),
+                        void *owner, hr_error *err);
+
     /* A serialized expression as the JSON tree of a filter, which the caller frees. */
     hr_status (*translate_expression)(char **tree, hr_bytes serialized, hr_error *err);
 } hr_arrow;

@@ -57,6 +57,7 @@ Result<std::shared_ptr<arrow::io::RandomAccessFile>> open_file(hr_fs *fs, const 
 Status output_open(hr_output **out, hr_fs *fs, const char *path, const char *compression);
 Status copy_through(hr_fs *fs, const hr_file *from, const char *to);
 
+void add_arrays(hr_arrow &table);
 void add_file_systems(hr_arrow &table);
 void add_filters(hr_arrow &table);
 void add_streams(hr_arrow &table);
