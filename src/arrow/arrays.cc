@@ -55,7 +55,7 @@ Status take(ArrowArray *out, ArrowSchema *schema, ArrowArray *arrays, size_t n_a
 class Appender : public arrow::io::OutputStream
 {
   public:
-    Appender(hr_append_fn *append, hr_buf *to) : append(append), to(to), start(to->size)
+    Appender(hr_append_fn *with, hr_buf *buf) : append(with), to(buf), start(to->size)
     {
     }
     Status Close() override
@@ -98,8 +98,8 @@ Status pack(hr_append_fn *append, hr_buf *out, ArrowSchema *schema, ArrowArray *
 class Lent : public arrow::Buffer
 {
   public:
-    Lent(hr_bytes bytes, void (*release)(void *), void *owner)
-        : Buffer(bytes.data, static_cast<int64_t>(bytes.size)), release(release), owner(owner)
+    Lent(hr_bytes bytes, void (*done)(void *), void *lender)
+        : Buffer(bytes.data, static_cast<int64_t>(bytes.size)), release(done), owner(lender)
     {
     }
     ~Lent() override
