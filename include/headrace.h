@@ -319,6 +319,7 @@ typedef enum hr_block_kind {
     HR_BLOCK_BSON_ITEMS,  /* `data`: elements of a BSON array of documents, as in a cursor reply */
     HR_BLOCK_JSON_LINES,  /* `data`: whole lines, one object on each that is not blank */
     HR_BLOCK_JSON_VALUES, /* `data`: whole objects, with white space and commas between them */
+    HR_BLOCK_CSV,         /* the files source's own */
 } hr_block_kind;
 
 /* This many bytes after a block's `data` must be readable, whatever they hold. */
@@ -351,6 +352,7 @@ enum {
     HR_SOURCE_LONE_ITEMS = 16, /* in its JSON, a value and a list of that one value mean the same */
     HR_SOURCE_UNIQUE_IDS = 32, /* no two rows have the same `_id` */
     HR_SOURCE_LOCAL = 64,      /* only the process that planned it can open its splits */
+    HR_SOURCE_CELLS = 128,     /* its values are text, whose meaning the whole column decides */
 };
 
 /* `self` is made once in each process, and is then used by many threads at once. A reader is used

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/calendar.h"
+#include "column/cells.h"
 
 #define RANGE_FACTS (HR_FACT_BIG | HR_FACT_HUGE | HR_FACT_UNMEASURED)
 
@@ -125,6 +126,8 @@ static hr_type *join_fields(const hr_type *a, const hr_type *b)
     ptrdiff_t at = -1;
     for (size_t i = 0; type && i < a->n_children; i++) {
         at = hr_type_find(b, a->children[i]->name, (size_t)(at + 1));
+        if (at < 0)
+            at = hr_cells_find_alias(a, i, b, matched);
         same_fields &= at == (ptrdiff_t)i;
         if (at >= 0)
             matched[at] = true;
@@ -227,6 +230,8 @@ static hr_type *join_lone_item(const hr_type *list, const hr_type *item, const c
 
 hr_type *hr_type_join(const hr_type *a, const hr_type *b)
 {
+    if ((a->facts | b->facts) & HR_FACT_CELLS && a->kind != HR_KIND_NULL && b->kind != HR_KIND_NULL)
+        return hr_cells_join(a, b);
     unsigned lone = (a->facts | b->facts) & HR_FACT_LONE;
     const hr_type *list = a->kind == HR_KIND_LIST ? a : b, *item = list == a ? b : a;
     bool wraps = lone && list->kind == HR_KIND_LIST && item->kind != HR_KIND_LIST &&
@@ -382,6 +387,8 @@ bool hr_type_loses(const hr_type *from, const hr_type *to)
     to = decoded(to);
     if (from == to || from->kind == HR_KIND_NULL)
         return false;
+    if (from->facts & to->facts & HR_FACT_CELLS)
+        return hr_cells_lose(from, to);
     if (to->marker == HR_MARKER_JSON || (hr_type_is_documents(to) && !hr_type_is_documents(from)))
         return from->marker != HR_MARKER_JSON && is_reshaped(from);
     /* The 0.1 that a float32 was given is not that float32 as a double. */
@@ -399,7 +406,9 @@ bool hr_type_loses(const hr_type *from, const hr_type *to)
         at = from->kind == HR_KIND_STRUCT
                  ? hr_type_find(to, from->children[i]->name, (size_t)(at + 1))
                  : (ptrdiff_t)i;
-        if (at >= 0 && hr_type_loses(from->children[i], to->children[at]))
+        /* A column of cells that is gone goes by its name in another letter case. */
+        if (at < 0 ? from->children[i]->facts & HR_FACT_CELLS
+                   : hr_type_loses(from->children[i], to->children[at]))
             return true;
     }
     return false;

@@ -57,6 +57,18 @@ enum {
     HR_FACT_ABSENT = 32,    /* the column was asked for, and no row has had it */
     HR_FACT_DECLARED = 64,  /* the source named the type, so a number that fits does not widen it */
     HR_FACT_LONE = 128,     /* a value means a list of that one value, if the column has lists */
+
+    /* The type was learned from cells of text, and widens as column/cells.h says. A cell such as
+     * 1,234 or 01/02/2024 has two readings: the first has a decimal point and the month first, the
+     * second a decimal comma and the day first. */
+    HR_FACT_CELLS = 1 << 8,
+    HR_FACT_FIRST_READING = 1 << 9,    /* a cell has only the first */
+    HR_FACT_SECOND_READING = 1 << 10,  /* a cell has only the second */
+    HR_FACT_TWO_READINGS = 1 << 11,    /* a cell has both, and they differ */
+    HR_FACT_FIRST_FRACTION = 1 << 12,  /* in the first, a number is no integer */
+    HR_FACT_SECOND_FRACTION = 1 << 13, /* the same in the second */
+    HR_FACT_MARKS = 1 << 14, /* text: only marks such as NA, which are nulls among other values */
+    HR_FACT_CODES = 1 << 15, /* a cell such as 1e5, which is a number only among fractions */
 };
 
 struct hr_type {
