@@ -464,6 +464,9 @@ enum {
 
 /* Passes a batch on to whatever follows. Takes over `batch`, also on failure. */
 HR_API hr_status hr_step_emit(hr_step *step, hr_batch *batch, hr_error *err);
+/* Has this call of `apply` or `flush` repeated once what it emitted is taken, so that a step with
+ * much to emit need not hold it all. */
+HR_API void hr_step_again(hr_step *step);
 /* Says that the step wants no more rows. */
 HR_API void hr_step_stop(hr_step *step);
 /* Adds to a counter of the job's summary. Only attempts that are committed count. */

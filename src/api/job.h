@@ -20,6 +20,11 @@ hr_status hr_job_lead(hr_job *job, hr_lead *lead, hr_goal goal, hr_error *err);
 hr_status hr_job_conclude(hr_job *job, hr_lead *lead, hr_error *err);
 /* Readies a run in this process for a task that was planned in any. */
 hr_status hr_job_adopt(hr_job *job, hr_bytes task, hr_lead *lead, hr_order *order, hr_error *err);
+/* Sees a reader's plan before any row is read, and may take splits out of it. */
+typedef hr_status hr_planned_fn(void *user, hr_lead *lead, hr_error *err);
+/* As hr_job_open. `planned` may be NULL. */
+hr_status hr_reader_open(hr_reader **out, hr_job *job, hr_planned_fn *planned, void *user,
+                         hr_error *err);
 /* A stream of `type` over the batches, which it takes over, also on failure. */
 hr_status hr_stream_of_batches(struct ArrowArrayStream *out, const hr_type *type,
                                hr_batches *batches, hr_error *err);

@@ -80,10 +80,13 @@ static hr_status new_reader(hr_reader **out, hr_job *job, hr_error *err)
     return HR_OK;
 }
 
-static hr_status start(hr_reader *reader, hr_goal goal, hr_error *err)
+static hr_status start(hr_reader *reader, hr_goal goal, hr_planned_fn *planned, void *user,
+                       hr_error *err)
 {
     HR_TRY(hr_job_lead(reader->job, &reader->lead, goal, err));
     HR_TRY(hr_lead_plan(&reader->lead, false, err));
+    if (planned)
+        HR_TRY(planned(user, &reader->lead, err));
     /* The caller's own output would run into the bar. */
     reader->lead.run->shows_bar = false;
     hr_progress_erase(reader->lead.run);
@@ -92,15 +95,21 @@ static hr_status start(hr_reader *reader, hr_goal goal, hr_error *err)
     return hr_work_open(&reader->work, reader->lead.run, &reader->order, err);
 }
 
-hr_status hr_job_open(hr_job *job, hr_reader **out, hr_error *err)
+hr_status hr_reader_open(hr_reader **out, hr_job *job, hr_planned_fn *planned, void *user,
+                         hr_error *err)
 {
     HR_TRY(new_reader(out, job, err));
-    hr_status rc = start(*out, HR_GOAL_BATCHES, err);
+    hr_status rc = start(*out, HR_GOAL_BATCHES, planned, user, err);
     if (rc != HR_OK) {
         hr_reader_free(*out);
         *out = NULL;
     }
     return rc;
+}
+
+hr_status hr_job_open(hr_job *job, hr_reader **out, hr_error *err)
+{
+    return hr_reader_open(out, job, NULL, NULL, err);
 }
 
 static int errno_of(hr_status status)
@@ -168,7 +177,7 @@ hr_status hr_job_stream(hr_job *job, struct ArrowArrayStream *out, hr_error *err
 {
     hr_reader *reader;
     HR_TRY(new_reader(&reader, job, err));
-    return as_stream(out, reader, start(reader, HR_GOAL_STREAM, err));
+    return as_stream(out, reader, start(reader, HR_GOAL_STREAM, NULL, NULL, err));
 }
 
 hr_status hr_stream_of_batches(struct ArrowArrayStream *out, const hr_type *type,

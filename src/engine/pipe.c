@@ -66,18 +66,22 @@ static hr_status pull(hr_pipe *pipe, size_t depth, hr_batch **out, hr_error *err
     const hr_transform_ops *ops = hr_step_ops(pipe->run, depth - 1);
     *out = NULL;
     while (!link->step.emitted.count && !link->ended) {
-        hr_batch *in = NULL;
         pipe->tally.cut_short |= link->step.stopped;
-        if (!link->step.stopped)
-            HR_TRY(pull(pipe, depth - 1, &in, err));
-        link->ended = !in;
+        if (!link->step.stopped && !link->step.again)
+            HR_TRY(pull(pipe, depth - 1, &link->in, err));
+        link->step.again = false;
+        hr_batch *in = link->in;
         hr_status rc = hr_check_cancel(&pipe->run->context, err);
         if (rc == HR_OK && !in && ops->flush)
             rc = ops->flush(link->state, &link->step, err);
         else if (rc == HR_OK && in && (hr_batch_rows(in) || !(ops->traits & HR_TRANSFORM_OPAQUE)))
             rc = ops->apply(link->state, &link->step, in, err);
-        hr_batch_free(in);
         HR_TRY(rc);
+        if (!link->step.again) {
+            link->ended = !in;
+            link->in = NULL;
+            hr_batch_free(in);
+        }
     }
     if (link->step.emitted.count)
         *out = take_emitted(&link->step);
@@ -121,6 +125,7 @@ void hr_pipe_close(hr_pipe *pipe)
         if (ops->open && ops->close)
             ops->close(pipe->links[i].state);
         hr_batches_clear(&pipe->links[i].step.emitted);
+        hr_batch_free(pipe->links[i].in);
     }
     free(pipe->links);
     hr_batch_free(pipe->trial);

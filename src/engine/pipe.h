@@ -7,7 +7,8 @@
 typedef struct hr_link {
     hr_step step;
     void *state;
-    bool ended; /* it is flushed, or a later step wants no more */
+    hr_batch *in; /* of the call that the step wants again */
+    bool ended;   /* it is flushed, or a later step wants no more */
 } hr_link;
 
 typedef struct hr_pipe {

@@ -55,6 +55,11 @@ hr_status hr_step_emit(hr_step *step, hr_batch *batch, hr_error *err)
     return hr_batches_add(&step->emitted, batch, err);
 }
 
+void hr_step_again(hr_step *step)
+{
+    step->again = true;
+}
+
 void hr_step_stop(hr_step *step)
 {
     step->stopped = true;

@@ -47,7 +47,7 @@ struct hr_step {
     hr_batches emitted;
     size_t taken; /* of those, by whatever follows */
     json_t **counters;
-    bool stopped;
+    bool stopped, again;
 };
 
 /* Adds to a member of *counters, which is made on first use. */
