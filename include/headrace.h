@@ -320,6 +320,7 @@ typedef enum hr_block_kind {
     HR_BLOCK_JSON_LINES,  /* `data`: whole lines, one object on each that is not blank */
     HR_BLOCK_JSON_VALUES, /* `data`: whole objects, with white space and commas between them */
     HR_BLOCK_CSV,         /* the files source's own */
+    HR_BLOCK_TFRECORDS,   /* `data`: whole TFRecord records, each a tf.Example */
 } hr_block_kind;
 
 /* This many bytes after a block's `data` must be readable, whatever they hold. */

@@ -10,6 +10,7 @@ from . import _before_core, _core  # noqa: F401
 from ._connectors import Datasink, Datasource, WriteTask
 from ._dataset import Dataset
 from ._expression import Expr, col, lit
+from ._formats import read_binary_files, read_bson, read_text, read_tfrecords, tfrecords_sink
 from ._job import JobOptions, Summary
 from ._read import (
     from_arrow,
@@ -62,10 +63,15 @@ __all__ = [
     "lit",
     "mongo_sink",
     "parquet_sink",
+    "read_binary_files",
+    "read_bson",
     "read_datasource",
     "read_elasticsearch",
     "read_json",
     "read_mongo",
     "read_parquet",
+    "read_text",
+    "read_tfrecords",
     "runner",
+    "tfrecords_sink",
 ]

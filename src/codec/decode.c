@@ -3,6 +3,8 @@
 
 #include "base/utf8.h"
 #include "codec/bson_read.h"
+#include "codec/example.h"
+#include "column/lattice.h"
 
 /* Below this, a wide batch costs more for its columns than for its rows. */
 #define FEWEST_ROWS 64
@@ -35,14 +37,30 @@ void hr_decoder_free(hr_decoder *decoder)
     hr_type_free(decoder->type);
     hr_lexer_free(&decoder->lexer);
     hr_writer_free(&decoder->json);
+    hr_buf_free(&decoder->values);
     hr_buf_free(&decoder->starts);
     free(decoder);
+}
+
+static hr_dialect dialect_of(const hr_block *block)
+{
+    return block->kind == HR_BLOCK_TFRECORDS ? HR_DIALECT_EXAMPLE
+           : hr_block_is_bson(block)         ? HR_DIALECT_BSON
+                                             : HR_DIALECT_JSON;
+}
+
+hr_value hr_document_value(const hr_block *block, hr_bytes document)
+{
+    if (hr_block_is_bson(block))
+        return (hr_value){.kind = HR_VALUE_BSON, .subtype = HR_BSON_DOCUMENT, .bytes = document};
+    return (hr_value){.kind = block->kind == HR_BLOCK_TFRECORDS ? HR_VALUE_BINARY : HR_VALUE_JSON,
+                      .bytes = document};
 }
 
 hr_documents hr_documents_of(const hr_block *block)
 {
     hr_documents documents = {.block = block};
-    if (!hr_block_is_bson(block) && block->data.size) {
+    if (dialect_of(block) == HR_DIALECT_JSON && block->data.size) {
         const uint8_t *brace = memrchr(block->data.data, '}', block->data.size);
         documents.end = brace ? (size_t)(brace + 1 - block->data.data) : 0;
         documents.valid_utf8 = hr_utf8_valid(block->data.data, block->data.size);
@@ -62,7 +80,7 @@ static bool find_document(hr_documents *documents)
     } else if (documents->block->kind == HR_BLOCK_BSON_ITEMS) {
         while (documents->at < data.size && data.data[documents->at++] != 0)
             continue;
-    } else if (documents->block->kind != HR_BLOCK_BSON) {
+    } else if (dialect_of(documents->block) == HR_DIALECT_JSON) {
         for (uint8_t c; documents->at < data.size; documents->at++)
             if ((c = data.data[documents->at]) != '\n' && c != ' ' && c != ',' && c != '\r' &&
                 c != '\t')
@@ -77,7 +95,7 @@ static hr_status keep_whole(hr_decoder *decoder, hr_bytes document, uint32_t row
     if (!hr_builder_seek(column, row, 1))
         return hr_no_memory(decoder->err);
     decoder->root->length++;
-    if (decoder->bson && column->type->marker == HR_MARKER_JSON) {
+    if (decoder->dialect == HR_DIALECT_BSON && column->type->marker == HR_MARKER_JSON) {
         decoder->json.out = &column->bytes;
         hr_value value = {.kind = HR_VALUE_BSON, .subtype = HR_BSON_DOCUMENT, .bytes = document};
         HR_TRY(hr_bson_to_json(&decoder->json, &value, decoder->err));
@@ -100,6 +118,26 @@ static hr_status read_bson(hr_decoder *decoder, uint32_t row, hr_fault *fault)
     if (hr_type_is_documents(decoder->root->type))
         return keep_whole(decoder, fault->document, row);
     return hr_decode_bson(decoder, at, last) ? HR_OK : decoder->err->status;
+}
+
+static hr_status read_record(hr_decoder *decoder, const hr_documents *documents, hr_fault *fault)
+{
+    const uint8_t *at = fault->document.data;
+    size_t room = fault->document.size;
+    fault->fatal = room < HR_TFRECORD_FRAME || hr_load_u64(at) > room - HR_TFRECORD_FRAME;
+    if (fault->fatal)
+        return hr_fail(decoder->err, HR_DATA, "the record is cut short");
+    if ((fault->fatal = hr_type_is_documents(decoder->root->type)))
+        return hr_fail(decoder->err, HR_DATA,
+                       "the records have over %d different features; select some, or give a schema",
+                       HR_MOST_COLUMNS);
+    hr_bytes example = {at + HR_TFRECORD_HEAD, hr_load_u64(at)};
+    fault->document.size = example.size + HR_TFRECORD_FRAME;
+    /* A record that was picked has been verified by the filter's pass. */
+    if (!documents->picks && hr_tfrecord_checksum(example.data, example.size) !=
+                                 hr_load_u32(example.data + example.size))
+        return hr_fail(decoder->err, HR_DATA, "the record does not match its checksum");
+    return hr_decode_example(decoder, example);
 }
 
 static void skip_bad_json(hr_decoder *decoder, hr_fault *fault)
@@ -178,8 +216,10 @@ static hr_status run_pass(hr_decoder *decoder, hr_documents *documents, int64_t 
         hr_fault fault = {.document = {data.data + start, data.size - start}, .offset = start};
         int64_t nulled = decoder->nulled;
         decoder->misfit = false;
-        hr_status rc = decoder->bson ? read_bson(decoder, row, &fault)
-                                     : read_json(decoder, documents, row, &fault);
+        hr_status rc = decoder->dialect == HR_DIALECT_BSON ? read_bson(decoder, row, &fault)
+                       : decoder->dialect == HR_DIALECT_JSON
+                           ? read_json(decoder, documents, row, &fault)
+                           : read_record(decoder, documents, &fault);
         documents->at += fault.document.size;
         if (HR_LIKELY(rc == HR_OK)) {
             hr_buf_put(&decoder->starts, &start, sizeof start);
@@ -216,11 +256,13 @@ hr_status hr_decode(hr_decoder *decoder, hr_documents *documents, int64_t most_r
     if (block->data.size > INT32_MAX)
         return hr_fail(err, HR_DATA, "a block of documents is over 2 GB");
     decoder->err = decoder->lexer.err = err;
-    decoder->bson = hr_block_is_bson(block);
+    /* Builders know their keys as one dialect spells them. */
+    bool afresh = !decoder->root || decoder->dialect != dialect_of(block);
+    decoder->dialect = dialect_of(block);
     decoder->lexer.end = block->data.data + documents->end;
     decoder->lexer.lines = block->kind == HR_BLOCK_JSON_LINES;
     decoder->careful = false;
-    if (!decoder->root && !hr_decoder_start(decoder, decoder->decoding.type))
+    if (afresh && !hr_decoder_start(decoder, decoder->decoding.type))
         return hr_no_memory(err);
 
     const hr_documents first = *documents;
@@ -233,7 +275,7 @@ hr_status hr_decode(hr_decoder *decoder, hr_documents *documents, int64_t most_r
         HR_TRY(run_pass(decoder, documents, most_rows));
         if (decoder->again && !hr_decoder_collapse(decoder, decoder->root))
             return hr_no_memory(err);
-        if (!decoder->again && decoder->bson && !decoder->careful &&
+        if (!decoder->again && decoder->dialect == HR_DIALECT_BSON && !decoder->careful &&
             !strings_are_valid(decoder->root))
             decoder->again = decoder->careful = true;
         if (!decoder->type && !(decoder->type = hr_builder_type(decoder->root)))

@@ -6,6 +6,7 @@
 #define HR_DECODE_H
 
 #include "column/batch.h"
+#include "column/value.h"
 
 typedef struct hr_decoder hr_decoder;
 
@@ -60,6 +61,8 @@ hr_decoder *hr_decoder_new(const hr_decoding *decoding);
 void hr_decoder_free(hr_decoder *decoder);
 
 hr_documents hr_documents_of(const hr_block *block);
+/* One of the block's documents, whole. A TFRecord is its bytes, with its frame. */
+hr_value hr_document_value(const hr_block *block, hr_bytes document);
 
 static inline bool hr_documents_left(const hr_documents *documents)
 {

@@ -5,6 +5,7 @@
 
 #include "base/utf8.h"
 #include "codec/bson_read.h"
+#include "codec/example.h"
 #include "codec/fit.h"
 #include "column/lattice.h"
 
@@ -34,8 +35,9 @@ static void close_structs(hr_builder *builder)
 static hr_type *first_type(const hr_decoder *decoder)
 {
     const hr_decoding *decoding = &decoder->decoding;
-    if (decoding->documents)
-        return hr_type_of_documents(decoder->bson ? HR_MARKER_BSON : HR_MARKER_JSON);
+    if (decoding->documents && decoder->dialect != HR_DIALECT_EXAMPLE)
+        return hr_type_of_documents(decoder->dialect == HR_DIALECT_BSON ? HR_MARKER_BSON
+                                                                        : HR_MARKER_JSON);
     hr_type *type = hr_type_of_columns(decoding->columns, decoding->n_columns);
     if (type && !decoding->columns)
         type->facts = DOCUMENT_FACTS;
@@ -58,20 +60,25 @@ bool hr_decoder_start(hr_decoder *decoder, const hr_type *type)
 }
 
 /* A key too long for the words, or one that JSON spells with escapes, is never guessed whole. */
-static void spell_key(hr_builder *field, hr_bytes key, bool bson)
+static void spell_key(hr_builder *field, hr_bytes key, hr_dialect dialect)
 {
     uint8_t spelling[sizeof field->key_words] = {0}, mask[sizeof spelling] = {0};
-    size_t size = key.size + (bson ? 1 : 3);
+    size_t size = key.size + (dialect == HR_DIALECT_BSON ? 1 : 3);
     if (size > sizeof spelling)
         return;
-    for (size_t i = 0; !bson && i < key.size; i++)
+    for (size_t i = 0; dialect == HR_DIALECT_JSON && i < key.size; i++)
         if (hr_is_special(key.data[i]) || key.data[i] == '}')
             return;
-    memcpy(spelling + !bson, key.data, key.size);
-    if (!bson) {
+    if (dialect == HR_DIALECT_JSON) {
         spelling[0] = spelling[size - 2] = '"';
         spelling[size - 1] = ':';
+    } else if (dialect == HR_DIALECT_EXAMPLE) {
+        spelling[0] = HR_PROTO_TAG(1);
+        spelling[1] = (uint8_t)key.size;
+        spelling[size - 1] = HR_PROTO_TAG(2);
     }
+    size_t before = dialect == HR_DIALECT_EXAMPLE ? 2 : dialect == HR_DIALECT_JSON;
+    memcpy(spelling + before, key.data, key.size);
     memset(mask, 0xFF, size);
     memcpy(field->key_words, spelling, sizeof spelling);
     memcpy(field->key_masks, mask, sizeof mask);
@@ -139,8 +146,7 @@ static hr_status retype(hr_decoder *decoder, hr_builder *builder, const hr_type 
     return rc;
 }
 
-/* Takes over `with`. */
-static hr_status widen(hr_decoder *decoder, hr_builder *builder, hr_type *with)
+hr_status hr_decoder_widen(hr_decoder *decoder, hr_builder *builder, hr_type *with)
 {
     if (with && decoder->decoding.lone_items)
         with->facts |= HR_FACT_LONE;
@@ -156,10 +162,11 @@ hr_builder *hr_decoder_field(hr_decoder *decoder, hr_builder *parent, hr_bytes k
     field = field ? field : add_field(decoder, parent, key);
     if (!field || field == &decoder->skip)
         return field;
-    if (field->type->facts & HR_FACT_ABSENT && widen(decoder, field, hr_type_new("", "n")) != HR_OK)
+    if (field->type->facts & HR_FACT_ABSENT &&
+        hr_decoder_widen(decoder, field, hr_type_new("", "n")) != HR_OK)
         return NULL;
     if (!field->key_masks[0])
-        spell_key(field, key, decoder->bson);
+        spell_key(field, key, decoder->dialect);
     if (guess != &decoder->skip.next)
         *guess = field;
     return field;
@@ -197,7 +204,8 @@ hr_builder *hr_decoder_nest(hr_decoder *decoder, hr_builder *builder, uint32_t s
         builder->type->marker == HR_MARKER_JSON && !(array && builder->type->facts & HR_FACT_LONE);
     if (builder->length <= slot &&
         builder->shortcut != (array ? HR_SHORTCUT_LIST : HR_SHORTCUT_STRUCT) && !holds_it &&
-        !decoder->decoding.strict && widen(decoder, builder, shape_of(builder, array)) != HR_OK)
+        !decoder->decoding.strict &&
+        hr_decoder_widen(decoder, builder, shape_of(builder, array)) != HR_OK)
         return NULL;
     return ready(decoder, builder, slot);
 }
@@ -254,7 +262,7 @@ hr_status hr_decoder_put(hr_decoder *decoder, hr_builder *builder, uint32_t slot
     if (strict || is_expected(builder, value))
         HR_TRY(hr_fit(builder, value, &decoder->json, &stored, decoder->err));
     if (!stored && !strict) {
-        HR_TRY(widen(decoder, builder, type_needed(builder, value)));
+        HR_TRY(hr_decoder_widen(decoder, builder, type_needed(builder, value)));
         if (hr_takes_lone_item(decoder, builder, slot))
             return hr_decoder_put(decoder, builder, slot, value);
         if (!hr_builder_seek(builder, slot, 1))
@@ -294,7 +302,7 @@ hr_status hr_decoder_check(hr_decoder *decoder, hr_builder *builder, const hr_va
 bool hr_decoder_collapse(hr_decoder *decoder, hr_builder *builder)
 {
     if (builder->overflowed && builder->parent)
-        return widen(decoder, builder, hr_type_json("")) == HR_OK;
+        return hr_decoder_widen(decoder, builder, hr_type_json("")) == HR_OK;
     if (builder->overflowed) {
         hr_type *documents = hr_type_of_documents(HR_MARKER_JSON);
         bool started = documents && hr_decoder_start(decoder, documents);

@@ -1,4 +1,4 @@
-/* What the BSON and JSON decoders share: all but their syntax and their shortcuts. */
+/* What the decoders share: all but their syntax and their shortcuts. */
 #ifndef HR_DECODER_H
 #define HR_DECODER_H
 
@@ -6,13 +6,15 @@
 #include "codec/json_read.h"
 #include "column/builder.h"
 
+typedef enum hr_dialect { HR_DIALECT_JSON, HR_DIALECT_BSON, HR_DIALECT_EXAMPLE } hr_dialect;
+
 struct hr_decoder {
     hr_decoding decoding;
     hr_builder *root;
     hr_builder skip; /* stands for any field that is not read and not worth remembering */
     hr_type *type;   /* of `root`; NULL when that has changed */
     hr_error *err;
-    bool bson;
+    hr_dialect dialect;
     bool again;   /* the values of this pass are void: a type widened under them */
     bool careful; /* BSON: check each string by itself, to find the one that is not UTF-8 */
     bool misfit;
@@ -21,6 +23,7 @@ struct hr_decoder {
 
     hr_lexer lexer;
     hr_writer json;
+    hr_buf values; /* of a tf.Example's feature that lies in pieces */
     hr_buf starts;
     hr_fault *faults;
     size_t n_faults;
@@ -39,6 +42,8 @@ hr_builder *hr_decoder_entry(hr_decoder *decoder, hr_builder *map, uint32_t entr
 /* Stores any value the slow way, widening if it must. */
 hr_status hr_decoder_put(hr_decoder *decoder, hr_builder *builder, uint32_t slot,
                          const hr_value *value);
+/* Joins the builder's type with another, which it takes over. */
+hr_status hr_decoder_widen(hr_decoder *decoder, hr_builder *builder, hr_type *with);
 /* Holds the struct or list that just ended, which was `whole`, to its given type. */
 hr_status hr_decoder_check(hr_decoder *decoder, hr_builder *builder, const hr_value *whole);
 /* Turns the structs that overflowed into JSON. */
@@ -68,7 +73,7 @@ HR_INLINE bool hr_key_is_at(const hr_builder *field, const uint8_t *at)
     return !differs;
 }
 
-/* The shortcuts that both syntaxes have. Each is false when the slow way must decide. */
+/* The shortcuts that all syntaxes have. Each is false when the slow way must decide. */
 
 HR_INLINE bool hr_try_store(hr_builder *builder, uint32_t slot, hr_shortcut shortcut,
                             const void *value, size_t size)
@@ -94,5 +99,6 @@ HR_INLINE bool hr_try_integer(hr_builder *builder, uint32_t slot, int64_t intege
 /* These decode the document at `at` as the next row, and return its end, or NULL. */
 hr_at hr_decode_bson(hr_decoder *decoder, hr_at at, hr_at last);
 hr_at hr_decode_json(hr_decoder *decoder, hr_at at);
+hr_status hr_decode_example(hr_decoder *decoder, hr_bytes example);
 
 #endif

@@ -1,6 +1,5 @@
 #include "engine/scanner.h"
 
-#include "codec/bson_read.h"
 #include "codec/conform.h"
 #include "codec/encode.h"
 #include "column/lattice.h"
@@ -96,9 +95,7 @@ static hr_status refuse(void *user, const hr_fault *fault, hr_error *err)
                     scanner->order, scanner->next_split - 1);
     if (fault->fatal)
         return hr_fail(err, HR_DATA, "%.400s: %.600s", place, fault->reason);
-    hr_value row = {.kind = hr_block_is_bson(block) ? HR_VALUE_BSON : HR_VALUE_JSON,
-                    .subtype = HR_BSON_DOCUMENT,
-                    .bytes = fault->document};
+    hr_value row = hr_document_value(block, fault->document);
     if (block->kind == HR_BLOCK_BATCH)
         hr_row_value(&row, block->batch, fault->rows_before);
     return hr_reject(scanner->rejects, place, fault->reason, fault->misfit, &row, err);

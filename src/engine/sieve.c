@@ -1,8 +1,9 @@
 #include "engine/sieve.h"
 
-#include "codec/bson_read.h"
 #include "codec/conform.h"
 #include "codec/encode.h"
+#include "codec/example.h"
+#include "codec/json_read.h"
 
 void hr_sieve_start(hr_sieve *sieve, const hr_block *block)
 {
@@ -48,9 +49,9 @@ static hr_value whole_row(void *user, int64_t row)
     }
     hr_at start = block->data.data + place;
     if (hr_block_is_bson(block))
-        return (hr_value){.kind = HR_VALUE_BSON,
-                          .subtype = HR_BSON_DOCUMENT,
-                          .bytes = {start, hr_load_u32(start)}};
+        return hr_document_value(block, (hr_bytes){start, hr_load_u32(start)});
+    if (block->kind == HR_BLOCK_TFRECORDS)
+        return hr_document_value(block, (hr_bytes){start, hr_load_u64(start) + HR_TFRECORD_FRAME});
     hr_lexer lexer = {.end = block->data.data + sieve->end, .err = &(hr_error){0}};
     hr_at end = hr_json_transcode(&lexer, start, NULL, 0);
     hr_lexer_free(&lexer);

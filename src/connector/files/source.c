@@ -9,7 +9,6 @@
 #include "connector/files/lines.h"
 #include "connector/files/planner.h"
 #include "connector/files/text.h"
-#include "connector/files/tfrecord.h"
 #include "plugin/options.h"
 
 /* A block's position is the index of its piece above these bits, and its place in the file below.
@@ -29,7 +28,6 @@ static const hr_option source_options[] = {
     HR_ENCODING_OPTION,
     HR_CSV_READ_OPTIONS,
     HR_TEXT_READ_OPTIONS,
-    HR_TFRECORD_READ_OPTIONS,
     {0},
 };
 

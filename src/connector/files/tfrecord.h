@@ -1,14 +1,12 @@
-/* The options of tfrecord files, as entries of a table. */
+/* The options of TFRecord files, as entries of a table. */
 #ifndef HR_FILES_TFRECORD_H
 #define HR_FILES_TFRECORD_H
 
 #include "connector/files/format.h"
 
-#define HR_TFRECORD_READ_OPTIONS                                                                   \
-    {.name = "skip_checksums", .help = "TFRecord: do not verify checksums", .kind = HR_OPTION_FLAG}
 #define HR_TFRECORD_WRITE_OPTIONS                                                                  \
     {.name = "round_floats",                                                                       \
-     .help = "TFRecord: let doubles be rounded to floats",                                         \
+     .help = "TFRecord: round doubles to the 32-bit floats that a tf.Example holds",               \
      .kind = HR_OPTION_FLAG}
 
 #endif
