@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 def dynamic_metadata(settings, project):
     major = version("pyarrow").partition(".")[0]
-    return {"dependencies": [f"pyarrow=={major}.*"]}
+    return {"dependencies": [f"pyarrow=={major}.*", "numpy", "cloudpickle"]}
 
 
 def dynamic_wheel(settings):

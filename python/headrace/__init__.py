@@ -7,6 +7,7 @@ orders.write_parquet("orders")
 """
 
 from . import _before_core, _core  # noqa: F401
+from ._compute import ActorPoolStrategy, TaskPoolStrategy
 from ._connectors import Datasink, Datasource, WriteTask
 from ._dataset import Dataset
 from ._expression import Expr, col, lit
@@ -38,6 +39,7 @@ from .errors import (
 __version__ = _core.version
 
 __all__ = [
+    "ActorPoolStrategy",
     "DataError",
     "Dataset",
     "Datasink",
@@ -52,6 +54,7 @@ __all__ = [
     "Sink",
     "StorageError",
     "Summary",
+    "TaskPoolStrategy",
     "UnavailableError",
     "UsageError",
     "WriteTask",

@@ -151,14 +151,16 @@ def narrow(name: str, array: pa.Array, like: pa.Field | None, typed: bool) -> Co
     return _field(name, array, like if _fits_marker(array, like) else None)
 
 
-@functools.cache
-def _kind(of: type) -> str:
+def _classify(of: type) -> str:
     if of.__module__.partition(".")[0] in ("builtins", "pandas", "bson", "pyarrow") and (
         named := _NAMED_KINDS.get(of.__name__)
     ):
         return named
     found = (kind for kind, bases in _KINDS.items() if issubclass(of, bases))
     return next(found, "array" if hasattr(of, "__array__") else "other")
+
+
+_kind: Callable[[type], str] = functools.cache(_classify)
 
 
 def _field(name: str, array: pa.Array, like: pa.Field | None = None) -> Column:

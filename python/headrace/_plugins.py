@@ -1,4 +1,4 @@
-"""A user's source and sinks as native/plugins.c calls them: bytes and capsules in and out."""
+"""A user's source, functions and sinks as the native module calls them: bytes and capsules."""
 
 from __future__ import annotations
 
@@ -6,14 +6,18 @@ import hashlib
 import os
 import pickle
 import sys
+import threading
 import traceback
 import warnings
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from . import _arrow
 from ._connectors import Datasink, Datasource, WriteTask
+from ._functions import Function
+from ._pool import Call, Pool
 from ._ray_objects import RaySink
 from ._worker import PATIENCE_SECONDS, Worker
 from .errors import HeadraceError, UsageError
@@ -25,6 +29,8 @@ POLL_SECONDS = 0.05
 
 
 def name_of(plugin: object) -> str:
+    if isinstance(plugin, Function | Pool):
+        return plugin.name
     return type(getattr(plugin, "ray_object", plugin)).__qualname__
 
 
@@ -43,6 +49,11 @@ def reference(plugin: Datasource | Datasink, index: int) -> dict[str, object]:
 
 def check_resumable(plugins: tuple[Any, ...]) -> None:
     for plugin in plugins:
+        if isinstance(plugin, Function):
+            raise UsageError(
+                f"a job that calls {plugin.name} cannot be resumed, "
+                "as nothing tells whether a function is still the same"
+            )
         if plugin.identify() is None:
             raise UsageError(
                 f"a job with {name_of(plugin)} cannot be resumed; that takes a Datasource or "
@@ -55,7 +66,7 @@ def bound(plugins: tuple[object, ...]) -> Iterator[tuple[object, ...]]:
     """Gives the plug-ins as the engine takes them, and raises what they raised under it."""
     failures: list[BaseException] = []
     try:
-        yield tuple((_Source if isinstance(p, Datasource) else _Sink)(p, failures) for p in plugins)
+        yield tuple(_peers(plugins, failures))
     except HeadraceError as error:
         if type(error) is not HeadraceError or not failures:  # the engine's own came first
             raise
@@ -66,6 +77,17 @@ def bound(plugins: tuple[object, ...]) -> Iterator[tuple[object, ...]]:
             failures[0].__context__ = context
     if failures:  # Ctrl-C, while a reader was being closed
         raise failures[0]
+
+
+def _peers(plugins: tuple[object, ...], failures: list[BaseException]) -> Iterator[_Peer]:
+    gpus_taken = 0.0
+    for plugin in plugins:
+        if isinstance(plugin, Function | Pool):
+            yield _Transform(plugin, failures, gpus_taken)
+            if isinstance(plugin, Function):
+                gpus_taken += plugin.compute.gpus * plugin.compute.least
+        else:
+            yield (_Source if isinstance(plugin, Datasource) else _Sink)(plugin, failures)
 
 
 class _Peer:
@@ -144,6 +166,59 @@ def _batches(source: object, block: Any, batch_bytes: int) -> Iterator[pa.Record
             yield batch.slice(start, step)
     if empty:  # it still tells its columns
         yield pa.RecordBatch.from_pylist([], reader.schema)
+
+
+class _Transform(_Peer):
+    """Its plug-in is a function, or the pool of one that outlives the job."""
+
+    def __init__(
+        self, plugin: Function | Pool, failures: list[BaseException], gpus_taken: float
+    ) -> None:
+        super().__init__(plugin, failures)
+        self.gpus_taken = gpus_taken
+        self.pool = plugin if isinstance(plugin, Pool) else None
+        self.lock = threading.Lock()
+
+    def open(self) -> _Calls:
+        with self.lock:
+            self.pool = self.pool or Pool(self.plugin, self.gpus_taken)
+            return _Calls(self, self.pool)
+
+    def close(self) -> None:
+        if self.pool is not None and self.pool is not self.plugin:
+            pool, self.pool = self.pool, None
+            pool.stop(PATIENCE_SECONDS)
+
+
+class _Calls(_Peer):
+    """One run of batches through a function. They come back in the order that they went."""
+
+    def __init__(self, transform: _Transform, pool: Pool) -> None:
+        super().__init__(transform.plugin, transform.failures)
+        self.pool = pool
+        self.pending: deque[Call] = deque()
+        self.ahead = pool.ahead
+
+    def apply(self, capsules: object) -> None:
+        self.pending.append(self.pool.submit(_arrow.import_batch(capsules), self))
+
+    def flush(self) -> None:
+        self.ahead = 0
+
+    def poll(self) -> object:
+        """The capsules of a batch, or else whether it is time for the next input."""
+        while self.pending:
+            must_wait = len(self.pending) > self.ahead
+            answer = self.pool.take(self.pending[0], POLL_SECONDS if must_wait else 0)
+            if answer is False:
+                return not must_wait
+            if answer is not True:
+                return answer.__arrow_c_array__()
+            self.pending.popleft()
+        return True
+
+    def close(self) -> None:
+        self.pool.drop(self.pending)
 
 
 class _Sink(_Peer):

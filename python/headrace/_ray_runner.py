@@ -6,12 +6,16 @@ import functools
 import json
 import logging
 import os
+import time
 from collections import deque
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from . import _arrow, _core, _runner
+from ._functions import Function
 from ._job import Job
+from ._pool import Pool
+from ._worker import PATIENCE_SECONDS
 from .errors import UnavailableError, UsageError
 
 if TYPE_CHECKING:
@@ -39,25 +43,103 @@ class Shipment:
         self._options = _with_absolute_paths(json.loads(exported))
         objects = job.tables, job.plugins
         self._objects = import_ray().put(objects) if any(objects) else None
+        self._id = os.urandom(16).hex()
 
     def integer(self, option: str) -> int | None:
         """The engine checks the option; the command gives it as text."""
         text = str(self._options.get(option))
         return int(text) if text.isdecimal() else None
 
-    def unpack(self, at_once: int = 1) -> Job:
-        """The job for one of `at_once` tasks: a thread for each CPU, and a share of the rate."""
+    def unpack(self) -> Job:
+        """The job for one task, with a thread for each of its CPUs."""
         ray = import_ray()
         context = ray.get_runtime_context()
         given = context.get_assigned_resources() if context.worker.mode == ray.WORKER_MODE else {}
-        share = {"threads": max(int(given.get("CPU", 1)), 1)}
-        if rate := self.integer("max_rows_per_second"):
-            share["max_rows_per_second"] = max(rate // at_once, 1)
-        job = Job(options=self._options | share)
+        job = Job(options=self._options | {"threads": max(int(given.get("CPU", 1)), 1)})
         if self._objects is None:
             return job
         tables, plugins = ray.get(self._objects)
-        return replace(job, tables=tables, plugins=plugins)
+        return replace(job, tables=tables, plugins=_with_pools(self._id, plugins))
+
+
+_pools: dict[tuple[str, int], Pool] = {}
+"""Those of this worker's latest job that calls a function."""
+
+
+def _with_pools(job: str, plugins: tuple[object, ...]) -> tuple[object, ...]:
+    """A function's pool stays for the job's next task, so that a class is constructed once."""
+    functions = {(job, i): each for i, each in enumerate(plugins) if isinstance(each, Function)}
+    if functions and functions.keys() != _pools.keys():
+        while _pools:
+            _pools.popitem()[1].stop(PATIENCE_SECONDS)
+        _pools.update({key: Pool(each, in_process=True) for key, each in functions.items()})
+    return tuple(_pools.get((job, index), plugin) for index, plugin in enumerate(plugins))
+
+
+def needs_of(job: Job) -> tuple[dict[str, Any], int | None]:
+    """The options of a task that calls all of the job's functions, and the most such at once."""
+    computes = [plugin.compute for plugin in job.plugins if isinstance(plugin, Function)]
+    options: dict[str, Any] = {}
+    for compute in computes:
+        for name, value in compute.ray_options.items():
+            if name in ("num_cpus", "num_gpus", "memory"):
+                value = max(value, options.get(name, 0))
+            elif name in ("resources", "label_selector"):
+                value = {**options.get(name, {}), **value}
+            options[name] = value
+    return options, min((compute.most for compute in computes if compute.most), default=None)
+
+
+def _slots(options: dict[str, Any]) -> int:
+    """How many tasks with these options the cluster has room for."""
+    have = import_ray().cluster_resources()
+    need = {"CPU": options["num_cpus"] or 1, "GPU": options.get("num_gpus")}
+    need |= options.get("resources") or {}
+    return max(min(int(have.get(name, 0) / each) for name, each in need.items() if each), 1)
+
+
+class _Tasks:
+    """Each task goes to whichever worker Ray chooses."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        self._remote = _remote_task().options(**{"name": "headrace", **options})
+
+    def start(self, shipment: Shipment, task: bytes) -> object | None:
+        reference: object = self._remote.remote(shipment, task)
+        return reference
+
+    def cancel(self, reference: object, force: bool) -> None:
+        import_ray().cancel(reference, force=force)
+
+
+class _Actors:
+    """Workers of the job's own, for a class or a GPU. They end once nothing refers to them."""
+
+    def __init__(self, options: dict[str, Any], most: int) -> None:
+        retries = options.pop("max_retries")
+        self._class = _remote_actor().options(max_restarts=-1, max_task_retries=retries, **options)
+        self._most = most
+        self._doing: dict[object, Any] = {}  # each actor, by the last call that it got
+
+    def grow(self, tasks: int) -> None:
+        while len(self._doing) < min(tasks, self._most):
+            actor = self._class.remote()
+            self._doing[actor.__ray_ready__.remote()] = actor
+
+    def start(self, shipment: Shipment, task: bytes) -> object | None:
+        """None if no actor is free. One that Ray has not placed yet may never be."""
+        free, _ = import_ray().wait(list(self._doing), timeout=0, fetch_local=False)
+        if not free:
+            return None
+        actor = self._doing.pop(free[0])
+        reference: object = actor.run.remote(shipment, task)
+        self._doing[reference] = actor
+        return reference
+
+    def cancel(self, reference: object, force: bool) -> None:
+        """Ray cannot interrupt an actor's call."""
+        if actor := self._doing.pop(reference, None):
+            import_ray().kill(actor)
 
 
 class RayRunner:
@@ -75,19 +157,25 @@ class RayRunner:
         self._exported = exported
         settings = Shipment(Job(), exported)
         retries = settings.integer("max_retries")
+        needs, most = needs_of(self._job)
         options: dict[str, Any] = {
-            "name": "headrace",
             "num_cpus": 1,
             "max_retries": DEFAULT_RETRIES if retries is None else retries,
             **(_runner.ray_options.get() or {}),
+            **needs,
         }
-        self._remote = _remote_task().options(**options)
-        slots = max(int(ray.cluster_resources().get("CPU", 0) / (options["num_cpus"] or 1)), 1)
-        concurrency = settings.integer("threads")
+        slots = _slots(options)
+        concurrency = min(filter(None, [settings.integer("threads"), most]), default=None)
         self.parallelism = concurrency or slots
         self._most_running = concurrency or slots * TASKS_PER_SLOT
-        if rate := settings.integer("max_rows_per_second"):
-            self._most_running = min(self.parallelism, rate)
+        if settings.integer("max_rows_per_second"):  # the engine shares it among this many
+            self._most_running = self.parallelism
+        classes = any(isinstance(each, Function) and each.is_class for each in self._job.plugins)
+        self._workers: _Tasks | _Actors = (
+            _Actors(options, self.parallelism)
+            if classes or needs.get("num_gpus")
+            else _Tasks(options)
+        )
         return self.parallelism
 
     @functools.cached_property
@@ -101,10 +189,15 @@ class RayRunner:
     def wait(self) -> tuple[int, bytes, object | None] | None:
         import pyarrow as pa
 
-        at_once = min(len(self._queued) + len(self._running), self._most_running)
+        if isinstance(self._workers, _Actors):
+            self._workers.grow(len(self._queued) + len(self._running))
         while self._queued and len(self._running) < self._most_running:
-            index, task = self._queued.popleft()
-            self._running[self._remote.remote(self.shipment, task, at_once)] = index
+            if (started := self._workers.start(self.shipment, self._queued[0][1])) is None:
+                break
+            self._running[started] = self._queued.popleft()[0]
+        if not self._running:
+            time.sleep(WAIT_SECONDS)
+            return None
         ready, _ = self._ray.wait(list(self._running), timeout=WAIT_SECONDS)
         if not ready:
             return None
@@ -125,7 +218,7 @@ class RayRunner:
         running, self._running = list(self._running), {}
         for force in False, True:
             for task in running:
-                self._ray.cancel(task, force=force)
+                self._workers.cancel(task, force)
             if running:
                 _, running = self._ray.wait(
                     running, num_returns=len(running), timeout=CANCEL_SECONDS, fetch_local=False
@@ -137,11 +230,20 @@ def _remote_task() -> Any:
     return import_ray().remote(_run_task)
 
 
-def _run_task(shipment: Shipment, task: bytes, at_once: int) -> tuple[bytes, pa.Buffer | None]:
+@functools.cache
+def _remote_actor() -> Any:
+    class Headrace:
+        def run(self, shipment: Shipment, task: bytes) -> object:
+            return _run_task(shipment, task)
+
+    return import_ray().remote(Headrace)
+
+
+def _run_task(shipment: Shipment, task: bytes) -> tuple[bytes, pa.Buffer | None]:
     """Rows go back as one IPC buffer, which Ray moves far faster than a table of many chunks."""
     import pyarrow as pa
 
-    with shipment.unpack(at_once).call() as call:
+    with shipment.unpack().call() as call:
         (receipt, rows), _ = _core.run_task(task, *call)
     if rows is None:
         return receipt, None

@@ -11,7 +11,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from . import _core
 from .errors import HeadraceError
@@ -20,9 +20,18 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 PATIENCE_SECONDS = 1.0
-"""How long a stopped `read` is waited for."""
+"""How long a stopped `read` or function is waited for."""
 
-_workers: weakref.WeakSet[Worker] = weakref.WeakSet()
+
+class Stoppable(Protocol):
+    def stop(self, timeout: float) -> None: ...
+
+
+_workers: weakref.WeakSet[Stoppable] = weakref.WeakSet()
+
+
+def stop_at_exit(worker: Stoppable) -> None:
+    _workers.add(worker)
 
 
 class Worker:
@@ -36,7 +45,7 @@ class Worker:
         self._changed = threading.Condition()
         self._thread = threading.Thread(target=self._run, args=[body], name="headrace", daemon=True)
         self._thread.start()
-        _workers.add(self)
+        stop_at_exit(self)
 
     def put(self, batch: pa.RecordBatch) -> bool:
         """False if the other side has ended."""

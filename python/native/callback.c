@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 #include "base/system.h"
 
@@ -47,7 +48,7 @@ hr_status hr_py_failed(PyObject *plugin, hr_error *err)
         PyException_SetTraceback(value, traceback);
     PyObject *line = PyObject_CallMethod(plugin, "keep", "(O)", value);
     const char *text = line ? PyUnicode_AsUTF8AndSize(line, NULL) : NULL;
-    hr_fail(err, HR_CALLBACK, "%s", text ? text : "a Python source or sink failed");
+    hr_fail(err, HR_CALLBACK, "%s", text ? text : "a Python plug-in failed");
     PyErr_Clear();
     Py_XDECREF(line);
     Py_XDECREF(traceback);
@@ -128,7 +129,28 @@ static PyObject *guard_stream(PyObject *Py_UNUSED(module), PyObject *capsule)
     return Py_NewRef(capsule);
 }
 
+static void *watch_parent(void *parent)
+{
+    while (getppid() == (pid_t)(intptr_t)parent)
+        hr_sleep_ms(HR_POLL_MS);
+    _exit(EXIT_FAILURE);
+}
+
+/* For a worker process. A thread of Python's could not do this while a function holds the GIL. */
+static PyObject *end_with_parent(PyObject *Py_UNUSED(module), PyObject *parent)
+{
+    void *id = PyLong_AsVoidPtr(parent);
+    if (PyErr_Occurred())
+        return NULL;
+    pthread_t thread;
+    if ((errno = pthread_create(&thread, NULL, watch_parent, id)) != 0)
+        return PyErr_SetFromErrno(PyExc_OSError);
+    pthread_detach(thread);
+    return Py_NewRef(Py_None);
+}
+
 PyMethodDef hr_py_callback_functions[] = {
+    {.ml_name = "end_with_parent", .ml_meth = end_with_parent, .ml_flags = METH_O},
     {.ml_name = "guard_stream", .ml_meth = guard_stream, .ml_flags = METH_O},
     {.ml_name = "end_callbacks", .ml_meth = end_callbacks, .ml_flags = METH_NOARGS},
     {0},

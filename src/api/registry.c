@@ -9,8 +9,8 @@ const hr_source_ops *const hr_builtin_sources[] = {&hr_files_source, &hr_mongodb
                                                    &hr_elasticsearch_source, NULL};
 const hr_sink_ops *const hr_builtin_sinks[] = {&hr_files_sink, &hr_mongodb_sink,
                                                &hr_elasticsearch_sink, NULL};
-static const hr_transform_ops *const transforms[] = {&hr_select_transform, &hr_filter_transform,
-                                                     &hr_limit_transform, NULL};
+static const hr_transform_ops *const transforms[] = {
+    &hr_select_transform, &hr_filter_transform, &hr_limit_transform, &hr_rebatch_transform, NULL};
 
 static hr_status add(hr_plugins *plugins, hr_plugin plugin, int version, bool whole, hr_error *err)
 {

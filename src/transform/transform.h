@@ -7,5 +7,6 @@
 extern const hr_transform_ops hr_select_transform;
 extern const hr_transform_ops hr_filter_transform;
 extern const hr_transform_ops hr_limit_transform;
+extern const hr_transform_ops hr_rebatch_transform;
 
 #endif

@@ -55,6 +55,7 @@ class RayCluster:
             node_ip_address="127.0.0.1",
             include_dashboard=False,
             num_cpus=cpus,
+            num_gpus=min(cpus, 1),  # Ray only counts them
             resources={"TPU": 0},
             object_store_memory=self.store_bytes,
             **options,

@@ -17,7 +17,7 @@ from .. import _arrow, _core
 from .._connectors import Datasource as OwnSource
 from .._dataset import Dataset
 from .._job import Job, Options
-from .._ray_runner import RayRunner, Shipment
+from .._ray_runner import RayRunner, Shipment, needs_of
 from .._read import read_datasource
 from ..errors import DataError, StorageError
 from ._predicate import translate
@@ -41,8 +41,8 @@ class _Lease:
 class _Plan:
     lease: _Lease
     shipment: Shipment
-    at_once: int
-    schema: pa.Schema
+    schema: pa.Schema | None
+    """None after a function, as only its rows tell."""
     tasks: list[tuple[bytes, int]]
     """Each with its estimated size, or -1."""
 
@@ -65,7 +65,11 @@ class Datasource(ray.data.Datasource):
         self._rays_filters: tuple[Expr, ...] = ()
 
     def to_dataset(self, **options: Any) -> ray.data.Dataset:
-        return ray.data.read_datasource(self, **options)
+        needs, most = needs_of(self._job)
+        own = {"concurrency": most} if most else {}
+        if needs:
+            options["ray_remote_args"] = needs | options.get("ray_remote_args", {})
+        return ray.data.read_datasource(self, **own | options)
 
     def estimate_inmemory_data_size(self) -> int | None:
         sizes = [size for _, size in self._plan().tasks]
@@ -76,13 +80,13 @@ class Datasource(ray.data.Datasource):
     ) -> list[ray.data.ReadTask]:
         """The source knows how far splitting pays; Ray cuts the blocks further if it wants more."""
         plan = self._plan()
-        names = self._projection_map or {name: name for name in plan.schema.names}
-        schema = pa.schema(plan.schema.field(old).with_name(new) for old, new in names.items())
+        names = schema = None
+        if plan.schema is not None:
+            names = self._projection_map or {name: name for name in plan.schema.names}
+            schema = pa.schema(plan.schema.field(old).with_name(new) for old, new in names.items())
         return [
             ray.data.ReadTask(
-                _Read(
-                    plan.shipment, plan.at_once, task, self._rays_filters, names, per_task_row_limit
-                ).blocks,
+                _Read(plan.shipment, task, self._rays_filters, names, per_task_row_limit).blocks,
                 BlockMetadata(
                     num_rows=None,  # Ray's count() would take an estimate for the truth
                     size_bytes=size if size >= 0 else None,
@@ -161,32 +165,40 @@ def _make_plan(job: Job) -> _Plan:
         (held, capsule, tasks), _ = _core.plan(*call)
         lease = _Lease(held if job.source and job.source["type"] == "elasticsearch" else None)
         del held  # no other source holds anything for its tasks
-    schema = _arrow.import_schema(capsule)
-    if not (job.tables or job.plugins) and PICKLE_TAG in schema.serialize().to_pybytes():
+    schema = None if capsule is None else _arrow.import_schema(capsule)
+    if schema is not None:
+        _refuse_pickles(job, schema)
+    return _Plan(lease, runner.shipment, schema, tasks)
+
+
+def _refuse_pickles(job: Job, schema: pa.Schema) -> None:
+    own = job.tables or any(isinstance(plugin, OwnSource) for plugin in job.plugins)
+    if not own and PICKLE_TAG in schema.serialize().to_pybytes():
         raise DataError(
             "the source marks a column as pickled objects, which Ray would run as code; "
             "leave it out with select_columns"
         )
-    return _Plan(lease, runner.shipment, min(len(tasks), runner.parallelism), schema, tasks)
 
 
 @dataclass(frozen=True)
 class _Read:
     shipment: Shipment
-    at_once: int
     task: bytes
     rays_filters: tuple[Expr, ...]
-    names: dict[str, str]
+    names: dict[str, str] | None
     limit: int | None
 
     def blocks(self) -> Iterator[pa.Table]:
-        with self.shipment.unpack(self.at_once).call() as call:
+        job = self.shipment.unpack()
+        with job.call() as call:
             stream, _ = _core.read_task(self.task, *call)
             with _arrow.import_reader(stream) as reader:
+                _refuse_pickles(job, reader.schema)
+                names = self.names or {name: name for name in reader.schema.names}
                 for block in _blocks(reader, None if self.rays_filters else self.limit):
                     for predicate in self.rays_filters:
                         block = BlockAccessor.for_block(block).filter(predicate)
-                    yield block.select(list(self.names)).rename_columns(list(self.names.values()))
+                    yield block.select(list(names)).rename_columns(list(names.values()))
 
 
 def _blocks(reader: pa.RecordBatchReader, limit: int | None) -> Iterator[pa.Table]:

@@ -1,0 +1,35 @@
+/* What the tables of Python plug-ins share: each call goes to an object of _plugins.py. */
+#ifndef HR_PEER_H
+#define HR_PEER_H
+
+#include "native.h"
+
+/* A source, a sink or a transform, or a reader, writer or state of one. */
+typedef struct hr_py_peer {
+    PyObject *object;
+    hr_context *context;
+} hr_py_peer;
+
+/* Turns what a method returned into `out`. Has the GIL, and may fail by raising. */
+typedef hr_status hr_py_take_fn(PyObject *result, void *out, hr_error *err);
+
+/* Calls a method from any thread. `format` makes a tuple of arguments; `take` may be NULL. */
+hr_status hr_py_invoke(const hr_py_peer *on, const char *name, hr_py_take_fn *take, void *out,
+                       hr_error *err, const char *format, ...);
+/* Makes a peer with no context. */
+hr_status hr_py_take_peer(PyObject *result, void *out, hr_error *err);
+/* Makes an argument of an hr_batch, for the format "O&". */
+PyObject *hr_py_batch_capsules(void *batch);
+/* Calls `poll` until it gives the capsules of a batch, or True, for which *out is NULL. */
+hr_status hr_py_poll(const hr_py_peer *on, hr_batch **out, hr_error *err);
+
+/* Finds the plug-in that the option "plugin" names. */
+hr_status hr_py_create(void **self, hr_context *context, const hr_options *given, void *plugins,
+                       hr_error *err);
+void hr_py_destroy(void *self);
+/* Calls `close`, and destroys. */
+void hr_py_close(void *self);
+
+extern const hr_transform_ops hr_py_transform;
+
+#endif
