@@ -6,12 +6,14 @@ orders = hr.read_mongo("mongodb://localhost", "shop", "orders")
 orders.write_parquet("orders")
 """
 
-from . import _before_core, _core  # noqa: F401
+from . import _before_core, _core, aggregate  # noqa: F401
 from ._compute import ActorPoolStrategy, TaskPoolStrategy
 from ._connectors import Datasink, Datasource, WriteTask
 from ._dataset import Dataset
+from ._dataset.grouping import GroupedData
 from ._expression import Expr, col, lit
 from ._formats import read_binary_files, read_bson, read_text, read_tfrecords, tfrecords_sink
+from ._in_memory import from_items, from_numpy, from_pandas, range, range_tensor
 from ._job import JobOptions, Summary
 from ._read import (
     from_arrow,
@@ -23,6 +25,7 @@ from ._read import (
     read_parquet,
 )
 from ._runner import runner
+from ._schema import Schema
 from ._sinks import Sink, elasticsearch_sink, json_sink, mongo_sink, parquet_sink
 from .errors import (
     DataError,
@@ -47,10 +50,12 @@ __all__ = [
     "DeniedError",
     "ExistsError",
     "Expr",
+    "GroupedData",
     "HeadraceError",
     "JobOptions",
     "NotFoundError",
     "OutOfMemoryError",
+    "Schema",
     "Sink",
     "StorageError",
     "Summary",
@@ -58,14 +63,20 @@ __all__ = [
     "UnavailableError",
     "UsageError",
     "WriteTask",
+    "aggregate",
     "col",
     "elasticsearch_sink",
     "from_arrow",
+    "from_items",
+    "from_numpy",
+    "from_pandas",
     "from_ray",
     "json_sink",
     "lit",
     "mongo_sink",
     "parquet_sink",
+    "range",
+    "range_tensor",
     "read_binary_files",
     "read_bson",
     "read_datasource",

@@ -1,9 +1,10 @@
-"""Conditions on rows. These only build the tree that the engine evaluates."""
+"""Conditions and values on rows. These only build the tree that the engine evaluates."""
 
 from __future__ import annotations
 
 import base64
 import datetime
+import decimal
 import json
 import numbers
 from collections.abc import Iterable, Mapping
@@ -171,7 +172,10 @@ def col(name: str) -> Expr:
 
 def lit(value: object) -> Expr:
     """A constant. A datetime with no zone is in UTC."""
-    return value if isinstance(value, Expr) else Expr({"value": _as_json(value)})
+    if isinstance(value, Expr):
+        return value
+    kind = _type_of(value)
+    return Expr({"value": _as_json(value), **({"type": kind} if kind else {})})
 
 
 def where(condition: Condition) -> object:
@@ -191,6 +195,35 @@ def where(condition: Condition) -> object:
     return {"arrow": base64.b64encode(serialized).decode()}
 
 
+def formula(expr: Expr | str) -> object:
+    """The expression as a with_columns step takes it."""
+    if isinstance(expr, str | Expr):
+        return where(expr)
+    raise UsageError(
+        f"a new column takes an hr.col expression or SQL text, not a {type(expr).__qualname__}; "
+        "for a constant, use hr.lit"
+    )
+
+
+def _type_of(value: object) -> str | None:
+    """The type of a column of this constant, where its JSON does not tell."""
+    match value:
+        case datetime.datetime():
+            unit = "ns" if getattr(value, "nanosecond", 0) else "us"
+            return f"timestamp[{unit}, UTC]" if value.tzinfo else f"timestamp[{unit}]"
+        case datetime.date():
+            return "date32"
+        case datetime.time():
+            return "time[us]"
+        case datetime.timedelta():
+            return "duration[us]"
+        case decimal.Decimal() if isinstance(exponent := value.as_tuple().exponent, int):
+            return f"decimal(38, {min(max(-exponent, 0), 38)})"
+        case numbers.Integral() if 2**63 <= int(value) < 2**64:
+            return "uint64"
+    return None
+
+
 def _as_json(value: object) -> object:
     match value:
         case datetime.date():
@@ -205,7 +238,9 @@ def _as_json(value: object) -> object:
     try:
         return json.loads(_extended_json.dumps([value]))[0]
     except UsageError:
-        raise UsageError(f"a filter cannot compare with a {type(value).__qualname__}") from None
+        raise UsageError(
+            f"an expression cannot compare with a {type(value).__qualname__}"
+        ) from None
 
 
 def _apply(op: str, *operands: object) -> Expr:

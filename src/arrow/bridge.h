@@ -99,9 +99,6 @@ typedef struct hr_arrow {
     hr_status (*parquet_finish)(hr_parquet_writer *writer, hr_error *err);
     void (*parquet_destroy)(hr_parquet_writer *writer);
 
-    /* Takes over `schema` and `batch`, and gives the rows whose bit in `marks` is set. */
-    hr_status (*filter)(struct ArrowArray *out, struct ArrowSchema *schema,
-                        struct ArrowArray *batch, const uint8_t *marks, hr_error *err);
     /* Takes over `schema`, and those of the arrays that are not released, which are one or more. */
     hr_status (*take)(struct ArrowArray *out, struct ArrowSchema *schema, struct ArrowArray *arrays,
                       size_t n_arrays, const hr_arrow_pick *picks, size_t n_picks, hr_error *err);

@@ -1,6 +1,5 @@
-/* Arrow's filter kernel, and its expressions as the JSON tree of a filter. */
+/* Arrow's expressions as the JSON tree of a filter. */
 #include <arrow/api.h>
-#include <arrow/c/bridge.h>
 #include <arrow/compute/api.h>
 #include <arrow/util/base64.h>
 
@@ -18,37 +17,6 @@ namespace
 namespace compute = arrow::compute;
 using compute::Expression;
 using Text = Result<std::string>;
-
-/* For the types that the kernel lacks, such as the string views of Polars. */
-Result<arrow::Datum> join_runs(const arrow::Array &column, const uint8_t *marks)
-{
-    arrow::ArrayVector runs = {column.Slice(0, 0)};
-    for (int64_t start = 0, end = 0; start < column.length(); start = ++end) {
-        while (end < column.length() && arrow::bit_util::GetBit(marks, end))
-            end++;
-        if (end > start)
-            runs.push_back(column.Slice(start, end - start));
-    }
-    return arrow::Concatenate(runs);
-}
-
-Status filter(ArrowArray *out, ArrowSchema *schema, ArrowArray *batch, const uint8_t *marks)
-{
-    ARROW_ASSIGN_OR_RAISE(auto all, arrow::ImportRecordBatch(batch, schema));
-    auto bits = std::make_shared<arrow::Buffer>(marks, (all->num_rows() + 7) / 8);
-    arrow::BooleanArray mask(all->num_rows(), bits);
-    auto whole = compute::Filter(all, mask);
-    if (!whole.status().IsNotImplemented())
-        return whole.ok() ? arrow::ExportRecordBatch(*whole->record_batch(), out) : whole.status();
-    arrow::ArrayVector columns;
-    for (const auto &column : all->columns()) {
-        auto kept = compute::Filter(column, mask);
-        ARROW_ASSIGN_OR_RAISE(auto rows, kept.ok() ? kept : join_runs(*column, marks));
-        columns.push_back(rows.make_array());
-    }
-    return arrow::ExportRecordBatch(
-        *arrow::RecordBatch::Make(all->schema(), mask.true_count(), columns), out);
-}
 
 std::string in_quotes(std::string_view text)
 {
@@ -227,7 +195,6 @@ Status translate_expression(char **tree, hr_bytes serialized)
 
 void add_filters(hr_arrow &table)
 {
-    table.filter = guarded<filter>;
     table.translate_expression = guarded<translate_expression>;
 }
 

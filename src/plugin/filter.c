@@ -8,6 +8,8 @@
 #define UUID_SIZE 16
 #define ANY_NUMBER SIZE_MAX
 
+typedef enum role { VALUE, CONDITION, EITHER } role;
+
 typedef hr_status finish_fn(hr_filter *node, const char *name, hr_error *err);
 
 typedef struct operation {
@@ -19,8 +21,7 @@ typedef struct operation {
     hr_arithmetic arithmetic;
 } operation;
 
-static hr_status build(hr_filter **out, const json_t *json, bool condition, int depth,
-                       hr_error *err);
+static hr_status build(hr_filter **out, const json_t *json, role wanted, int depth, hr_error *err);
 
 void hr_filter_free(hr_filter *filter)
 {
@@ -33,6 +34,9 @@ void hr_filter_free(hr_filter *filter)
     free((void *)filter->args);
     free((void *)filter->path);
     free(filter->members);
+    hr_ordinals_clear(&filter->strings);
+    hr_ordinals_clear(&filter->integers);
+    hr_ordinals_clear(&filter->reals);
     hr_buf_free(&filter->bytes);
     free(filter);
 }
@@ -141,7 +145,7 @@ static hr_status sort_members(hr_filter *node, const char *name, hr_error *err)
         node->families &= families;
     }
     qsort(node->members, node->n_members, sizeof *node->members, hr_order_members);
-    return HR_OK;
+    return hr_index_members(node, err);
 }
 
 static hr_status make_pattern(hr_filter *node, const char *name, hr_error *err)
@@ -208,7 +212,8 @@ static hr_status read_operation(hr_filter *node, const char *name, const json_t 
         (hr_filter){.op = found->op, .accepts = found->accepts, .arithmetic = found->arithmetic};
     for (size_t i = 0; i < count; i++) {
         hr_filter **arg = HR_PUSH(node->args, node->n_args);
-        HR_TRY(arg ? build(arg, json_array_get(args, i), node->op < HR_FILTER_COMPARE, depth, err)
+        HR_TRY(arg ? build(arg, json_array_get(args, i),
+                           node->op < HR_FILTER_COMPARE ? CONDITION : VALUE, depth, err)
                    : hr_no_memory(err));
     }
     return found->finish ? found->finish(node, name, err) : HR_OK;
@@ -298,8 +303,7 @@ static hr_status make_condition(hr_filter **node, hr_error *err)
 }
 
 /* *out must be freed also on failure. */
-static hr_status build(hr_filter **out, const json_t *json, bool condition, int depth,
-                       hr_error *err)
+static hr_status build(hr_filter **out, const json_t *json, role wanted, int depth, hr_error *err)
 {
     if (depth > HR_DEEPEST_FILTER)
         return hr_fail(err, HR_USAGE, "the filter is nested over %d levels deep; simplify it",
@@ -307,7 +311,7 @@ static hr_status build(hr_filter **out, const json_t *json, bool condition, int 
     json_t *expanded = NULL;
     HR_TRY(expand(&expanded, json, err));
     if (expanded) {
-        hr_status rc = build(out, expanded, condition, depth, err);
+        hr_status rc = build(out, expanded, wanted, depth, err);
         json_decref(expanded);
         return rc;
     }
@@ -315,17 +319,18 @@ static hr_status build(hr_filter **out, const json_t *json, bool condition, int 
         return hr_no_memory(err);
     HR_TRY(read_node(*out, json, depth + 1, err));
     if ((*out)->op >= HR_FILTER_COLUMN)
-        return condition ? make_condition(out, err) : HR_OK;
-    return condition ? HR_OK
-                     : hr_fail(err, HR_USAGE,
-                               "the filter uses a condition as a value; join conditions with AND, "
-                               "OR and NOT");
+        return wanted == CONDITION ? make_condition(out, err) : HR_OK;
+    return wanted != VALUE
+               ? HR_OK
+               : hr_fail(err, HR_USAGE,
+                         "an expression uses a condition as a value; join conditions with AND, "
+                         "OR and NOT");
 }
 
-static hr_status build_whole(hr_filter **out, const json_t *tree, bool condition, hr_error *err)
+static hr_status build_whole(hr_filter **out, const json_t *tree, role wanted, hr_error *err)
 {
     *out = NULL;
-    hr_status rc = tree ? build(out, tree, condition, 0, err) : hr_no_memory(err);
+    hr_status rc = tree ? build(out, tree, wanted, 0, err) : hr_no_memory(err);
     if (rc != HR_OK) {
         hr_filter_free(*out);
         *out = NULL;
@@ -333,20 +338,31 @@ static hr_status build_whole(hr_filter **out, const json_t *tree, bool condition
     return rc;
 }
 
-hr_status hr_filter_new(hr_filter **out, const json_t *where, hr_error *err)
+static hr_status build_given(hr_filter **out, const json_t *given, role wanted, hr_error *err)
 {
     json_t *parsed = NULL;
     *out = NULL;
-    if (json_is_string(where))
-        HR_TRY(hr_filter_parse(&parsed, json_string_value(where), err));
-    hr_status rc = build_whole(out, parsed ? parsed : where, true, err);
+    if (json_is_string(given))
+        HR_TRY(hr_expression_parse(&parsed, json_string_value(given),
+                                   wanted == CONDITION ? "filter" : "expression", err));
+    hr_status rc = build_whole(out, parsed ? parsed : given, wanted, err);
     json_decref(parsed);
     return rc;
 }
 
+hr_status hr_filter_new(hr_filter **out, const json_t *where, hr_error *err)
+{
+    return build_given(out, where, CONDITION, err);
+}
+
+hr_status hr_expression_new(hr_filter **out, const json_t *expression, hr_error *err)
+{
+    return build_given(out, expression, EITHER, err);
+}
+
 hr_status hr_operand_new(hr_filter **out, const json_t *tree, hr_error *err)
 {
-    return build_whole(out, tree, false, err);
+    return build_whole(out, tree, VALUE, err);
 }
 
 hr_status hr_literal_new(hr_filter **out, json_t *value, hr_error *err)

@@ -4,7 +4,9 @@
 #ifndef HR_FILTER_H
 #define HR_FILTER_H
 
+#include "base/ordinals.h"
 #include "column/batch.h"
+#include "column/lane.h"
 #include "plugin/filter_value.h"
 
 #define HR_DEEPEST_FILTER 100
@@ -47,10 +49,13 @@ struct hr_filter {
     hr_value *members;
     size_t n_members;
     unsigned families; /* a bit for each family with which every literal compares */
+    hr_ordinals strings, integers, reals; /* the same, hashed; no integers if any is a decimal */
 };
 
 /* `where` is SQL text or a JSON tree. */
 hr_status hr_filter_new(hr_filter **out, const json_t *where, hr_error *err);
+/* The same for a value or a condition. */
+hr_status hr_expression_new(hr_filter **out, const json_t *expression, hr_error *err);
 /* A value alone, from its tree; and a literal, from its Extended JSON. */
 hr_status hr_operand_new(hr_filter **out, const json_t *tree, hr_error *err);
 hr_status hr_literal_new(hr_filter **out, json_t *value, hr_error *err);
@@ -72,10 +77,16 @@ static inline const hr_value *hr_literal_for(const hr_filter *literal, hr_family
 
 /* filter_sql.c */
 hr_status hr_filter_parse(json_t **tree, const char *sql, hr_error *err);
+/* The same, with another word than "filter" in its messages. */
+hr_status hr_expression_parse(json_t **tree, const char *sql, const char *noun, hr_error *err);
 
 /* filter_check.c */
 /* Fails if rows of this type lack a column, or if a comparison could never hold for them. */
 hr_status hr_filter_check(const hr_filter *filter, const hr_type *type, hr_error *err);
+hr_status hr_expression_check(const hr_filter *filter, const hr_type *type, const char *noun,
+                              hr_error *err);
+/* The column's type, or that of one around it which holds anything; NULL if there is neither. */
+const hr_type *hr_type_of_column(const hr_filter *column, const hr_type *type);
 hr_family hr_family_of_type(const hr_type *type);
 /* Sets each column's `given`. The schema outlives the filter. */
 void hr_filter_give_schema(hr_filter *filter, const hr_type *schema);
@@ -84,11 +95,37 @@ void hr_filter_give_schema(hr_filter *filter, const hr_type *schema);
 /* In this order, AND is the least of its arguments and OR the greatest. */
 enum { HR_FALSE, HR_UNKNOWN, HR_TRUE };
 
+static inline uint8_t hr_verdict_for(const hr_filter *comparison, unsigned outcome)
+{
+    return !outcome ? HR_UNKNOWN : comparison->accepts & outcome ? HR_TRUE : HR_FALSE;
+}
+
 /* Sets `verdicts` to one byte for each row. Safe from any thread. */
 hr_status hr_filter_test(const hr_filter *filter, const hr_batch *batch, hr_buf *verdicts,
                          hr_error *err);
 /* The rows whose verdict is HR_TRUE. */
 hr_status hr_batch_keep(hr_batch **out, const hr_batch *batch, const uint8_t *verdicts,
                         hr_error *err);
+
+/* filter_sweep.c */
+/* Tests a condition on values, for one or more rows. False if it has no loop of its own for them.
+ */
+bool hr_filter_sweep(const hr_filter *node, const hr_batch *batch, uint8_t *out);
+hr_status hr_index_members(hr_filter *in, hr_error *err);
+
+/* filter_lane.c */
+typedef enum hr_lanes { HR_LANES_NONE, HR_LANES_INTEGER, HR_LANES_REAL } hr_lanes;
+
+enum {
+    HR_LANE_OVERFLOWED = 1, /* an integer left int64 */
+    HR_LANE_ROUNDED = 2,    /* a whole number may have lost digits as a double */
+};
+
+/* What a value's lanes hold; none unless it is made of plain numbers. */
+hr_lanes hr_lanes_of(const hr_filter *node, const hr_batch *batch);
+/* These return HR_LANE_*. */
+unsigned hr_lane_calculate(hr_lane *lane, const hr_filter *node, const hr_batch *batch,
+                           int64_t first);
+unsigned hr_lane_make_real(hr_lane *lane);
 
 #endif

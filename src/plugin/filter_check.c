@@ -17,8 +17,7 @@ static bool holds_anything(const hr_type *type)
            type->marker == HR_MARKER_JSON || type->marker == HR_MARKER_BSON;
 }
 
-/* The column's type, or that of one around it which holds anything; NULL if there is neither. */
-static const hr_type *type_of_column(const hr_filter *column, const hr_type *type)
+const hr_type *hr_type_of_column(const hr_filter *column, const hr_type *type)
 {
     if (hr_type_is_documents(type))
         return type->children[0];
@@ -38,7 +37,7 @@ void hr_filter_give_schema(hr_filter *filter, const hr_type *schema)
 {
     for (size_t i = 0; i < filter->n_args; i++)
         hr_filter_give_schema(filter->args[i], schema);
-    const hr_type *type = filter->n_path ? type_of_column(filter, schema) : NULL;
+    const hr_type *type = filter->n_path ? hr_type_of_column(filter, schema) : NULL;
     filter->given = type && type->marker != HR_MARKER_JSON ? type : NULL;
 }
 
@@ -75,7 +74,7 @@ static unsigned families_of(const hr_filter *value, const hr_type *rows)
         return value->value.kind == HR_VALUE_NULL
                    ? ANY_FAMILY
                    : 1u << hr_family_of(&value->value) | 1u << hr_family_of(&value->spelled);
-    const hr_type *type = type_of_column(value, rows);
+    const hr_type *type = hr_type_of_column(value, rows);
     return holds_anything(type) ? ANY_FAMILY : 1u << hr_family_of_type(type);
 }
 
@@ -90,45 +89,53 @@ static void describe(hr_buf *out, const hr_filter *value, const hr_type *rows)
             hr_buf_printf(out, "%s%s", i ? "." : "column \"", value->path[i]);
         hr_buf_text(out, rows ? "\" of type " : "\"");
         if (rows)
-            hr_type_print(type_of_column(value, rows), out);
+            hr_type_print(hr_type_of_column(value, rows), out);
     }
 }
 
-/* `message` has a %s for each of the two values; `b` may be NULL. */
-static hr_status refuse(const char *message, const hr_filter *a, const hr_filter *b,
-                        const hr_type *rows, hr_error *err)
+/* `message` has a %s for the noun and for each of the two values; `b` may be NULL. */
+static hr_status refuse(const char *noun, const char *message, const hr_filter *a,
+                        const hr_filter *b, const hr_type *rows, hr_error *err)
 {
     hr_buf first = {0}, second = {0};
     describe(&first, a, rows);
     if (b)
         describe(&second, b, rows);
-    hr_fail(err, HR_USAGE, message, hr_buf_string(&first), hr_buf_string(&second));
+    hr_fail(err, HR_USAGE, message, noun, hr_buf_string(&first), hr_buf_string(&second));
     hr_buf_free(&first);
     hr_buf_free(&second);
     return HR_USAGE;
 }
 
-hr_status hr_filter_check(const hr_filter *filter, const hr_type *type, hr_error *err)
+hr_status hr_expression_check(const hr_filter *filter, const hr_type *type, const char *noun,
+                              hr_error *err)
 {
-    if (filter->op == HR_FILTER_COLUMN && !type_of_column(filter, type))
-        return refuse("the filter reads the %.300s, which the rows do not have; check its "
+    if (filter->op == HR_FILTER_COLUMN && !hr_type_of_column(filter, type))
+        return refuse(noun,
+                      "the %s reads the %.300s, which the rows do not have; check its "
                       "spelling, and put strings in single quotes",
                       filter, NULL, NULL, err);
     for (size_t i = 0; i < filter->n_args; i++)
-        HR_TRY(hr_filter_check(filter->args[i], type, err));
+        HR_TRY(hr_expression_check(filter->args[i], type, noun, err));
     for (size_t i = 0; filter->op >= HR_FILTER_COMPARE && i < filter->n_args; i++) {
         const hr_filter *first = filter->args[0], *arg = filter->args[i];
         unsigned families = families_of(arg, type) & ((1u << HR_FAMILY_OTHER) - 1);
         if (filter->op == HR_FILTER_CALCULATE && !(families & 1u << HR_FAMILY_NUMBER))
-            return refuse("the filter calculates with %.300s, which is no number", arg, NULL, type,
-                          err);
-        if (filter->op == HR_FILTER_LIKE && !(families & 1u << HR_FAMILY_STRING))
-            return refuse("the filter matches a pattern with %.300s, which is no string", arg, NULL,
+            return refuse(noun, "the %s calculates with %.300s, which is no number", arg, NULL,
                           type, err);
+        if (filter->op == HR_FILTER_LIKE && !(families & 1u << HR_FAMILY_STRING))
+            return refuse(noun, "the %s matches a pattern with %.300s, which is no string", arg,
+                          NULL, type, err);
         if (i && !(families & families_of(first, type)))
-            return refuse("the filter compares %.300s with %.300s, which can never hold; compare "
+            return refuse(noun,
+                          "the %s compares %.300s with %.300s, which can never hold; compare "
                           "values of one kind",
                           first, arg, type, err);
     }
     return HR_OK;
+}
+
+hr_status hr_filter_check(const hr_filter *filter, const hr_type *type, hr_error *err)
+{
+    return hr_expression_check(filter, type, "filter", err);
 }

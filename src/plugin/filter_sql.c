@@ -8,7 +8,7 @@
 #define DIGITS "0123456789"
 
 typedef struct parser {
-    const char *text, *at;
+    const char *noun, *text, *at;
     int depth;
     hr_error *err;
     bool failed;
@@ -28,10 +28,11 @@ static json_t *refuse(parser *self, const char *cause)
     while ((self->at[shown] & 0xC0) == 0x80)
         shown++;
     if (shown)
-        hr_fail(self->err, HR_USAGE, "the filter, at character %zu (%.*s): %s", position,
+        hr_fail(self->err, HR_USAGE, "the %s, at character %zu (%.*s): %s", self->noun, position,
                 (int)HR_MIN(shown, strcspn(self->at, "\r\n")), self->at, cause);
     else
-        hr_fail(self->err, HR_USAGE, "the filter, at its end (character %zu): %s", position, cause);
+        hr_fail(self->err, HR_USAGE, "the %s, at its end (character %zu): %s", self->noun, position,
+                cause);
     self->failed = true;
     return NULL;
 }
@@ -315,9 +316,9 @@ static json_t *disjunction(parser *self)
     return series(self, conjunction, "or");
 }
 
-hr_status hr_filter_parse(json_t **tree, const char *sql, hr_error *err)
+hr_status hr_expression_parse(json_t **tree, const char *sql, const char *noun, hr_error *err)
 {
-    parser self = {.text = sql, .at = sql, .err = err};
+    parser self = {.noun = noun, .text = sql, .at = sql, .err = err};
     advance(&self, 0);
     *tree = disjunction(&self);
     if (*tree && *self.at) {
@@ -325,4 +326,9 @@ hr_status hr_filter_parse(json_t **tree, const char *sql, hr_error *err)
         *tree = refuse(&self, "expected AND, OR or the end");
     }
     return *tree ? HR_OK : self.failed ? HR_USAGE : hr_no_memory(err);
+}
+
+hr_status hr_filter_parse(json_t **tree, const char *sql, hr_error *err)
+{
+    return hr_expression_parse(tree, sql, "filter", err);
 }

@@ -8,5 +8,10 @@ extern const hr_transform_ops hr_select_transform;
 extern const hr_transform_ops hr_filter_transform;
 extern const hr_transform_ops hr_limit_transform;
 extern const hr_transform_ops hr_rebatch_transform;
+extern const hr_transform_ops hr_drop_transform;
+extern const hr_transform_ops hr_rename_transform;
+extern const hr_transform_ops hr_with_columns_transform;
+extern const hr_transform_ops hr_group_parts_transform;
+extern const hr_transform_ops hr_group_totals_transform;
 
 #endif
