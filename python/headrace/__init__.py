@@ -9,6 +9,7 @@ orders.write_parquet("orders")
 from . import _before_core, _core, aggregate  # noqa: F401
 from ._compute import ActorPoolStrategy, TaskPoolStrategy
 from ._connectors import Datasink, Datasource, WriteTask
+from ._csv import csv_sink, read_csv
 from ._dataset import Dataset
 from ._dataset.grouping import GroupedData
 from ._expression import Expr, col, lit
@@ -65,6 +66,7 @@ __all__ = [
     "WriteTask",
     "aggregate",
     "col",
+    "csv_sink",
     "elasticsearch_sink",
     "from_arrow",
     "from_items",
@@ -79,6 +81,7 @@ __all__ = [
     "range_tensor",
     "read_binary_files",
     "read_bson",
+    "read_csv",
     "read_datasource",
     "read_elasticsearch",
     "read_json",

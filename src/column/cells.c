@@ -93,7 +93,8 @@ bool hr_cells_lose(const hr_type *from, const hr_type *to)
     /* Among numbers that are text for now, marks keep their spelling too. */
     if (from->kind == HR_KIND_STRING || to->kind == HR_KIND_STRING)
         return from->kind != to->kind;
-    return hr_cells_undecided(from) && to->facts & HR_FACT_SECOND_READING;
+    return hr_cells_undecided(from) && (to->facts & HR_FACT_SECOND_READING ||
+                                        (from->kind == HR_KIND_FLOAT && to->kind == HR_KIND_INT));
 }
 
 ptrdiff_t hr_cells_find_alias(const hr_type *a, size_t index, const hr_type *b, const bool *taken)

@@ -1,6 +1,7 @@
 #include "engine/lead.h"
 
 #include "base/number.h"
+#include "column/cells.h"
 #include "column/lattice.h"
 #include "engine/pipe.h"
 
@@ -91,6 +92,8 @@ static void set_seed(hr_lead *lead, const hr_type *seed)
     hr_type *held = hr_type_hold(seed);
     hr_type_free(lead->shape.seed);
     lead->shape.seed = held;
+    hr_type_free(lead->shape.tested);
+    lead->shape.tested = lead->total.tested.has_rows ? hr_type_hold(lead->total.tested.type) : NULL;
 }
 
 static bool must_redo(const hr_tracker *task, const hr_tracker *total)
@@ -103,13 +106,13 @@ hr_status hr_lead_execute(hr_lead *lead, hr_error *err)
     for (;;) {
         HR_TRY(hr_lead_dispatch(lead, err));
         HR_TRY(add_up(lead, err));
-        if (lead->run->goal == HR_GOAL_COUNT)
-            return HR_OK;
-        bool again = false, lossy = false;
+        bool counts = lead->run->goal == HR_GOAL_COUNT, again = false, lossy = false;
         for (hr_result *result = lead->results; result < lead->results + lead->n_tasks; result++) {
-            result->done = !must_redo(&result->receipt.tally.scanned, &lead->total.scanned);
+            const hr_tally *tally = &result->receipt.tally;
+            result->done = !must_redo(&tally->tested, &lead->total.tested) &&
+                           (counts || !must_redo(&tally->scanned, &lead->total.scanned));
             again |= !result->done;
-            lossy |= must_redo(&result->receipt.tally.output, &lead->total.output);
+            lossy |= !counts && must_redo(&tally->output, &lead->total.output);
         }
         if (!again && lossy)
             return hr_fail(err, HR_DATA,
@@ -128,11 +131,13 @@ hr_status hr_lead_execute(hr_lead *lead, hr_error *err)
 static hr_status check_columns(const hr_lead *lead, hr_error *err)
 {
     const hr_tally *total = &lead->total;
+    HR_TRY(hr_cells_check(total->scanned.type, err));
+    HR_TRY(hr_cells_check(total->tested.type, err));
     bool typed = lead->run->source_traits & HR_SOURCE_TYPED;
     bool proven =
         total->cut_short ? typed && lead->run->plan.n_splits == 1 : typed || total->rows_read;
     /* The documents that a filter left out may have had it. */
-    proven &= typed || !lead->run->scan.filter;
+    proven &= typed || lead->run->source_traits & HR_SOURCE_CELLS || !lead->run->scan.filter;
     const hr_filter *filter = lead->run->spec.where.filter;
     if (proven && filter && total->tested.type)
         HR_TRY(hr_filter_check(filter, total->tested.type, err));
@@ -149,6 +154,8 @@ static bool needs_schema_first(const hr_run *run)
 {
     bool needed = run->goal == HR_GOAL_STREAM || run->goal == HR_GOAL_SCHEMA ||
                   hr_option_integer(hr_run_options(run), "sample_rows") > 0;
+    /* Batches that are handed out cannot be read again, and a cell means what its column does. */
+    needed |= run->goal == HR_GOAL_BATCHES && run->source_traits & HR_SOURCE_CELLS;
     for (size_t i = 0; i < run->spec.n_steps; i++)
         needed |= !(hr_step_ops(run, i)->traits & HR_TRANSFORM_ANY_TYPES);
     bool whole_documents = run->documents && run->source_traits & HR_SOURCE_DOCUMENTS;
@@ -337,6 +344,7 @@ void hr_lead_clear(hr_lead *lead)
     }
     clear_results(lead);
     hr_tally_clear(&lead->total);
+    hr_type_free(lead->shape.tested);
     hr_type_free(lead->shape.seed);
     hr_type_free(lead->type);
     hr_run_free(run);

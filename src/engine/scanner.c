@@ -1,6 +1,7 @@
 #include "engine/scanner.h"
 
 #include "codec/conform.h"
+#include "codec/csv_decode.h"
 #include "codec/encode.h"
 #include "column/lattice.h"
 #include "engine/fetch.h"
@@ -24,6 +25,8 @@ struct hr_scanner {
     hr_sieve sieve;
     hr_batch *kept; /* what the filter keeps of `block`'s batch */
     hr_decoder *decoder;
+    hr_csv_decoder *csv;
+    const uint32_t *starts; /* of the rows, once a CSV `block` has become a batch */
     hr_arena arena;
 };
 
@@ -79,6 +82,7 @@ void hr_scanner_free(hr_scanner *scanner)
     hr_batch_free(scanner->kept);
     hr_sieve_clear(&scanner->sieve);
     hr_decoder_free(scanner->decoder);
+    hr_csv_decoder_free(scanner->csv);
     hr_arena_free(&scanner->arena);
     free(scanner);
 }
@@ -89,14 +93,17 @@ static hr_status refuse(void *user, const hr_fault *fault, hr_error *err)
     hr_scanner *scanner = user;
     const hr_block *block = &scanner->block;
     char place[512];
-    hr_fetcher_locate(scanner->fetcher, block, fault->offset, place, sizeof place);
+    bool decoded = block->batch && block->kind == HR_BLOCK_CSV;
+    hr_fetcher_locate(scanner->fetcher, block,
+                      decoded ? scanner->starts[fault->offset] : fault->offset, place,
+                      sizeof place);
     if (!*place)
         hr_name_row(place, sizeof place, scanner->rows_in_split + fault->rows_before,
                     scanner->order, scanner->next_split - 1);
     if (fault->fatal)
         return hr_fail(err, HR_DATA, "%.400s: %.600s", place, fault->reason);
     hr_value row = hr_document_value(block, fault->document);
-    if (block->kind == HR_BLOCK_BATCH)
+    if (block->batch)
         hr_row_value(&row, block->batch, fault->rows_before);
     return hr_reject(scanner->rejects, place, fault->reason, fault->misfit, &row, err);
 }
@@ -214,6 +221,48 @@ static hr_status take_rows(hr_scanner *scanner, hr_batch **out, hr_error *err)
     return HR_OK;
 }
 
+/* A cell means what its whole column does, so the filter's columns are decoded with the rest, and
+ * in every row. */
+static hr_csv_decoder *new_csv_decoder(const hr_scanner *scanner)
+{
+    const hr_where *where = &scanner->run->spec.where;
+    hr_decoding decoding = scanner->decoding;
+    const hr_type *tested = where->schema ? where->schema : scanner->order->tested;
+    hr_type *type = hr_schema_join(decoding.type, tested);
+    if (scanner->scan.filter) {
+        hr_names names =
+            scanner->run->counts && !where->incremental ? where->tested : where->scanned;
+        decoding.columns = names.items;
+        decoding.n_columns = names.count;
+        decoding.strict |= where->schema != NULL;
+    }
+    bool joined = type || (!decoding.type && !tested);
+    decoding.type = type;
+    hr_csv_decoder *decoder = joined ? hr_csv_decoder_new(&decoding) : NULL;
+    hr_type_free(type);
+    return decoder;
+}
+
+/* Gives the block its batch. */
+static hr_status decode_csv(hr_scanner *scanner, hr_error *err)
+{
+    if (!scanner->csv && !(scanner->csv = new_csv_decoder(scanner)))
+        return hr_no_memory(err);
+    hr_decoded decoded;
+    int64_t empty_rows, most_rows = scanner->scan.filter ? INT64_MAX : scanner->rows_left;
+    HR_TRY(hr_csv_decode(scanner->csv, &scanner->block, most_rows, &scanner->arena, &decoded,
+                         &empty_rows, err));
+    hr_status rc = HR_OK;
+    for (size_t i = 0; rc == HR_OK && i < decoded.n_faults; i++)
+        rc = refuse(scanner, &decoded.faults[i], err);
+    scanner->block.batch = decoded.batch;
+    scanner->starts = decoded.starts;
+    scanner->tally->values_nulled += decoded.nulled;
+    if (empty_rows)
+        hr_count(&scanner->tally->counters, "empty_rows_skipped", empty_rows);
+    return rc;
+}
+
 static hr_status take_count(hr_scanner *scanner, hr_batch **out, hr_error *err)
 {
     hr_status rc = bare_rows(scanner, out, scanner->block.rows, err);
@@ -329,7 +378,9 @@ hr_status hr_scanner_next(hr_scanner *scanner, hr_batch **out, hr_error *err)
         hr_block_kind kind = scanner->block.kind;
         if (kind == HR_BLOCK_END)
             return HR_OK;
-        rc = kind == HR_BLOCK_BATCH   ? take_rows(scanner, out, err)
+        if (kind == HR_BLOCK_CSV && !scanner->block.batch)
+            HR_TRY(decode_csv(scanner, err));
+        rc = scanner->block.batch     ? take_rows(scanner, out, err)
              : kind == HR_BLOCK_COUNT ? take_count(scanner, out, err)
                                       : take_documents(scanner, out, err);
     }

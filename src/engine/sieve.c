@@ -43,7 +43,7 @@ static hr_value whole_row(void *user, int64_t row)
     const hr_block *block = sieve->block;
     uint32_t place = items(&sieve->places)[row];
     hr_value value;
-    if (block->kind == HR_BLOCK_BATCH) {
+    if (block->batch) {
         hr_row_value(&value, block->batch, place);
         return value;
     }
@@ -64,7 +64,7 @@ static hr_status refuse_tested(void *user, int64_t row, const char *reason, hr_e
     hr_fault fault = {.offset = items(&sieve->places)[row],
                       .rows_before = items(&sieve->numbers)[row],
                       .reason = (char *)reason};
-    if (sieve->block->kind != HR_BLOCK_BATCH)
+    if (!sieve->block->batch)
         fault.document = whole_row(sieve, row).bytes;
     return sieve->refuse(sieve->user, &fault, err);
 }
@@ -75,7 +75,8 @@ static hr_status sift(hr_sieve *sieve, const hr_batch *tested, hr_error *err)
     hr_tally *tally = sieve->tally;
     int64_t rows = hr_batch_rows(tested);
     tally->rows_tested += rows;
-    HR_TRY(hr_track(&tally->tested, tested->type, false, err));
+    /* The verdict on a cell stands only while its column means the same. */
+    HR_TRY(hr_track(&tally->tested, tested->type, sieve->block->kind == HR_BLOCK_CSV && rows, err));
     HR_TRY(hr_filter_test(run->scan.filter, tested, &sieve->verdicts, err));
     hr_candidates candidates = {.tested = tested,
                                 .verdicts = sieve->verdicts.data,

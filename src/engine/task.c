@@ -35,14 +35,14 @@ hr_status hr_order_write(hr_buf *out, const hr_order *order, const hr_run *run, 
     return hr_json_dump_new(
         out,
         json_pack(
-            "{s:I, s:s, s:s, s:i, s:i, s:I, s:o, s:I, s:o, s:I, s:i, s:I, s:o, s:b, s:b, s:o}",
+            "{s:I, s:s, s:s, s:i, s:i, s:I, s:o, s:I, s:o, s:I, s:i, s:I, s:o, s:o, s:b, s:b, s:o}",
             "sharers", (json_int_t)sharers, "headrace", HR_VERSION, "run", run->id, "goal",
             (int)run->goal, "traits", (int)run->source_traits, "block_bytes",
             (json_int_t)run->scan.block_bytes, "states", states, "index", (json_int_t)order->index,
             "splits", splits, "first_split", (json_int_t)order->first_split, "purpose",
             (int)order->purpose, "limit", (json_int_t)order->limit, "seed",
-            type_or_null(order->seed), "pinned", order->pinned, "alone", order->alone, "watermark",
-            hr_watermark_to_json(run)),
+            type_or_null(order->seed), "tested", type_or_null(order->tested), "pinned",
+            order->pinned, "alone", order->alone, "watermark", hr_watermark_to_json(run)),
         err);
 }
 
@@ -78,6 +78,7 @@ static hr_status read_order(hr_order *out, const json_t *json, hr_error *err)
                            hr_json_integer(split, "rows"), err));
         HR_TRY(hr_json_to_bytes(&out->splits.splits[i].data, json_object_get(split, "data"), err));
     }
+    HR_TRY(read_type(&out->tested, json_object_get(json, "tested"), err));
     return read_type(&out->seed, json_object_get(json, "seed"), err);
 }
 
@@ -115,6 +116,7 @@ void hr_order_clear(hr_order *order)
 {
     hr_plan_clear(&order->splits);
     hr_type_free(order->seed);
+    hr_type_free(order->tested);
     *order = (hr_order){0};
 }
 

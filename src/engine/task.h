@@ -18,8 +18,9 @@ typedef struct hr_order {
     int64_t first_split; /* its number in the plan; -1 if the plan has no other */
     hr_purpose purpose;
     int64_t limit;
-    hr_type *seed; /* the type to start from, or NULL */
-    bool pinned;   /* a row that needs a wider type than `seed` is an error */
+    hr_type *seed;   /* the type to start from, or NULL */
+    hr_type *tested; /* the same for the cells that the filter reads */
+    bool pinned;     /* a row that needs a wider type than `seed` is an error */
 } hr_order;
 
 /* The type of all rows so far. */
