@@ -37,6 +37,10 @@ class Data(ExitStack):
 
         return _cached(f"{name}_{rows}.jsonl", write)
 
+    def written(self, name: str, write: Callable[[Path], None]) -> Path:
+        """A file or folder that only one job needs."""
+        return _cached(name, write)
+
     def documents(self, name: str, rows: int) -> pa.Table:
         """The rows of `collection`: the table, after an `_id` that is an ObjectId in hex."""
         ids = pa.array(f"6650a1009f3c27b4{row:08x}" for row in range(rows))

@@ -30,7 +30,7 @@ def with_duckdb(path, count):
     lines = duckdb.read_csv(
         path, sep=NO_DELIMITER, quotechar="", columns={"text": "VARCHAR"}, auto_detect=False
     )
-    return counted(lines.count("*").fetchone()[0]) if count else lines.to_arrow_table()
+    return counted(lines.count("*").fetchall()[0][0]) if count else lines.to_arrow_table()
 
 
 def with_polars(path, count):

@@ -1,11 +1,12 @@
 """TFRecord files to an Arrow table"""
 
+import sys
 from functools import partial
 
 import pyarrow as pa
 
 from ..compare import check_rows
-from ..harness import WARM_UP_ROWS, reader
+from ..harness import BUILD, WARM_UP_ROWS, reader
 
 PEERS = ["frameworks"]
 ROWS = {"trips": 500_000, "vectors": 100_000}
@@ -53,7 +54,8 @@ def with_ray_data(path, widths):
         ray.data.DataContext.get_current().enable_progress_bars = False
         ray.data.DataContext.get_current().execution_options.preserve_order = True
     blocks = ray.data.read_tfrecords(path, override_num_blocks=RAY_FILES).to_arrow_refs()
-    return pa.concat_tables(ray.get(blocks))
+    # Each block has its columns in another order.
+    return pa.concat_tables(ray.get(blocks), promote_options="default")
 
 
 def as_examples(table):
@@ -73,6 +75,7 @@ def as_examples(table):
 
 def folder_of(data, table, rows, files):
     def write(folder):
+        sys.path.insert(0, str(BUILD / "python"))
         import headrace as hr
 
         folder.mkdir(exist_ok=True)

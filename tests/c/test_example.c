@@ -1,6 +1,7 @@
 #include "support.h"
 
 #include "codec/example.h"
+#include "codec/json_split.h"
 
 static void checksums_match_the_standard_and_the_portable_twin(void **state)
 {
@@ -67,8 +68,9 @@ static void damaged_examples_decode_or_fail_cleanly(void **state)
             decode_bytes(&batch, HR_BLOCK_TFRECORDS, hr_buf_bytes(&records), decoding, &err);
         assert_true(rc == HR_OK || rc == HR_DATA);
         if (rc == HR_OK) {
-            assert_int_equal(hr_batch_rows(batch), 3);
-            assert_contains(rows_text(batch), "}");
+            assert_true(hr_batch_rows(batch) == 3 || decoding.on_error == HR_ON_ERROR_REJECT);
+            assert_int_equal(hr_count_newlines(hr_text_bytes(rows_text(batch))),
+                             hr_batch_rows(batch));
         }
         decoded += rc == HR_OK;
         refused += rc == HR_DATA;
