@@ -3,6 +3,7 @@
 import datetime
 import json
 import math
+import sys
 import uuid
 from decimal import Decimal
 
@@ -217,3 +218,14 @@ def plain(value, kind=None):
 def test_no_value_changes(values):
     for column in through_rows(values), in_one_batch(values):
         assert [plain(v, column.type) for v in column.to_pylist()] == list(map(plain, values))
+
+
+@pytest.mark.parametrize(
+    "values", [[1, None, -(2**63)], [0.5, None], [True, None, False], ["é", None, ""]]
+)
+def test_without_pandas_loaded_the_columns_are_the_same(values, monkeypatch):
+    expected = pa.chunked_array([values * 5]).slice(1)
+    monkeypatch.delitem(sys.modules, "pandas")
+    assert in_one_batch(expected.to_pylist()).equals(expected)
+    table = pa.Table.from_arrays([expected], ["v"])
+    assert _batches.from_numpy(_batches.to_numpy(table), table).equals(table)

@@ -18,13 +18,13 @@ import numpy as np
 import pyarrow as pa
 
 from . import _arrow
+from ._buffers import Array, as_arrow, as_numpy, is_number, nulls_in
 from ._inference import Column, fields_of, from_array, from_values, is_list, narrow
 from .errors import DataError, UsageError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Array: TypeAlias = np.ndarray[Any, Any]
 Row: TypeAlias = dict[str, Any]
 Like: TypeAlias = "pa.Schema | pa.RecordBatch | pa.Table | None"
 
@@ -58,12 +58,8 @@ def column_to_numpy(column: pa.Array | pa.ChunkedArray, writable: bool = False) 
         return _ragged(array, writable)
     if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
         return _objects(array.to_pylist())
-    if pa.types.is_integer(kind) and array.null_count:
-        values: Array = array.fill_null(0).to_numpy().astype(object)
-        values[array.is_null().to_numpy(zero_copy_only=False)] = None
-        return values
-    values = array.to_numpy(zero_copy_only=False, writable=writable)
-    return values
+    values = as_numpy(array)
+    return values.copy() if writable and not values.flags.writeable else values
 
 
 def to_pandas(batch: pa.RecordBatch | pa.Table, writable: bool = True) -> pd.DataFrame:
@@ -179,10 +175,6 @@ def _plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return array.storage if isinstance(array.type, pa.JsonType) else array
 
 
-def _is_number(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or kind == pa.bool_())
-
-
 def _holds_objects(kind: pa.DataType) -> bool:
     return bool(pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType))
 
@@ -200,26 +192,24 @@ def _tensor(array: pa.Array) -> Array | None:
         if pa.types.is_fixed_size_list(array.type):
             shape.append(array.type.list_size)
         else:
-            lengths = array.value_lengths().to_numpy()
+            lengths = as_numpy(array.value_lengths())
             if not len(lengths) or not lengths[0] or (lengths != lengths[0]).any():
                 return None
             shape.append(int(lengths[0]))
         array = array.flatten()
-    if len(shape) == 1 or array.null_count or not _is_number(array.type):
+    if len(shape) == 1 or array.null_count or not is_number(array.type):
         return None
-    tensor: Array = array.to_numpy(zero_copy_only=False).reshape(shape)
-    return tensor
+    return as_numpy(array).reshape(shape)
 
 
 def _ragged(array: pa.Array, writable: bool) -> Array:
     """An array for each list, all of them parts of one."""
-    import pyarrow.compute as pc
-
     items = array.flatten()
     flat = _objects(items.to_pylist()) if items.null_count else column_to_numpy(items, writable)
-    ends = np.cumsum(pc.list_value_length(array).fill_null(0).to_numpy()).tolist()
+    nulls = nulls_in(array)
+    ends = np.cumsum(np.where(nulls, 0, as_numpy(array.value_lengths()))).tolist()
     values = _objects(map(flat.__getitem__, map(slice, [0, *ends], ends)))
-    values[array.is_null().to_numpy(zero_copy_only=False)] = None
+    values[nulls] = None
     return values
 
 
@@ -231,10 +221,12 @@ def _to_list(column: pa.Array | pa.ChunkedArray) -> list[Any]:
         if (tensor := _tensor(present)) is not None:
             tensors = iter(tensor.copy())
             return [next(tensors) if valid else None for valid in array.is_valid().to_pylist()]
-    values: list[Any]
-    if _is_number(kind) and not array.null_count:
-        values = array.to_numpy(zero_copy_only=False).tolist()
-    else:
+    # NumPy makes these faster, but only for years that Python has.
+    naive = pa.types.is_timestamp(kind) and kind.tz is None and kind.unit != "ns"
+    values: list[Any] = []
+    if naive or (is_number(kind) and not array.null_count):
+        values = as_numpy(array).tolist()
+    if not values or (naive and int in set(map(type, values))):
         values = array.to_pylist()
     return values
 
@@ -269,15 +261,15 @@ def _with_nulls(array: pa.Array, source: Any, from_pandas: bool) -> pa.Array:
     known = source is not None and pa.types.is_floating(source.type)
     if not from_pandas and not (known and source.null_count):
         return array
-    values = array.to_numpy(zero_copy_only=False)
+    values = as_numpy(array)
     missing = np.isnan(values)
     if known:
-        was_missing = np.isnan(_whole(source).to_numpy(zero_copy_only=False))
+        was_missing = np.isnan(as_numpy(_whole(source)))
         if np.count_nonzero(was_missing) > source.null_count:  # it had true NaNs
             if not np.array_equal(missing, was_missing):
                 return array
-            missing = _whole(source).is_null().to_numpy(zero_copy_only=False)
-    return pa.array(values, mask=missing) if missing.any() else array
+            missing = nulls_in(_whole(source))
+    return as_arrow(values, missing) if missing.any() else array
 
 
 def _in_dictionary(array: pa.Array, dictionary: pa.Array) -> pa.Array:

@@ -107,13 +107,11 @@ class Filter(Function):
     def apply(
         self, fn: Callable[[Any], Any], wanted: Wanted, batch: pa.RecordBatch
     ) -> Iterator[pa.Table]:
-        import pyarrow as pa
-
-        from . import _batches
+        from . import _batches, _buffers
 
         rows = _batches.rows_of(_batches.to_lists(batch), len(batch))
         keep = [wanted() and bool(fn(row)) for row in rows]
-        yield pa.table(batch).filter(pa.array(keep, pa.bool_()))
+        yield _batches.to_format(batch, "pyarrow").filter(_buffers.from_list(keep, {bool}))
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,7 +152,6 @@ class AddColumn(Function):
         self, fn: Callable[[Any], Any], wanted: Wanted, batch: pa.RecordBatch
     ) -> Iterator[pa.Table]:
         import numpy as np
-        import pyarrow as pa
 
         from . import _batches
 
@@ -167,7 +164,8 @@ class AddColumn(Function):
         new, array = _batches.to_column(self.column, _snapshot(values), batch)
         if len(array) != len(batch):
             raise UsageError(f"{self.name} gave {len(array)} values for {len(batch)} rows")
-        table, index = pa.table(batch), batch.schema.get_field_index(self.column)
+        table = _batches.to_format(batch, "pyarrow")
+        index = batch.schema.get_field_index(self.column)
         yield table.append_column(new, array) if index < 0 else table.set_column(index, new, array)
 
 

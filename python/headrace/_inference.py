@@ -14,13 +14,14 @@ import math
 import operator
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from itertools import chain, repeat
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from . import _extended_json
+from ._buffers import as_arrow, as_numpy, from_list, nones_in
 from .errors import DataError
 
 Column: TypeAlias = tuple[pa.Field, pa.Array]
@@ -94,7 +95,7 @@ def from_array(
         return from_values(name, listed, like)
     if values.dtype.kind in "mM" and np.datetime_data(values.dtype)[0] in ("Y", "M", "W", "h", "m"):
         values = values.astype(f"{values.dtype.kind}8[s]")
-    array = pa.array(values.astype(values.dtype.newbyteorder("="), copy=False))
+    array = as_arrow(values.astype(values.dtype.newbyteorder("="), copy=False))
     if like is not None and pa.types.is_timestamp(array.type):  # NumPy's times are in UTC
         array = array.cast(pa.timestamp(array.type.unit, getattr(like.type, "tz", None)))
     return narrow(name, array, like, typed=True)
@@ -184,14 +185,14 @@ def _scalars(values: list[Any], kinds: set[str], types: set[type]) -> pa.Array:
         values = [value.item() if isinstance(value, np.generic) else value for value in values]
     if kinds == {"integer"}:
         try:
-            return pa.array(values)
+            return from_list(values, types)
         except OverflowError:
             return pa.array(values, pa.uint64())
     if kinds <= {"timestamp", "time"}:
         naive = {value.tzinfo is None for value in values if value is not None}
         if len(naive) > 1 or (kinds == {"time"} and naive == {False}):
             raise ValueError("no column holds these zones")
-    array = pa.array(values)
+    array = from_list(values, types)
     if isinstance(array, pa.ChunkedArray):  # over 2 GB
         return pa.array(values, pa.large_string() if kinds == {"string"} else pa.large_binary())
     if any(hasattr(each, "as_unit") for each in types):  # pandas counts nanoseconds
@@ -203,8 +204,8 @@ def _scalars(values: list[Any], kinds: set[str], types: set[type]) -> pa.Array:
 
 
 def _nulls_of(values: list[Any]) -> pa.Array | None:
-    nulls = np.fromiter(map(operator.is_, values, repeat(None)), bool, len(values))
-    return pa.array(nulls) if nulls.any() else None
+    nulls = nones_in(values)
+    return as_arrow(nulls) if nulls.any() else None
 
 
 def _from_sequences(name: str, values: list[Any], like: pa.Field | None, arrays: bool) -> Column:
@@ -215,7 +216,7 @@ def _from_sequences(name: str, values: list[Any], like: pa.Field | None, arrays:
         if not any(array.ndim for array in present):
             return from_values(name, [v if v is None else np.asarray(v)[()] for v in values], like)
     lengths = np.zeros(len(values), np.int64)
-    lengths[... if nulls is None else ~np.asarray(nulls)] = list(map(len, present))
+    lengths[... if nulls is None else ~as_numpy(nulls)] = list(map(len, present))
     if arrays and len({(array.dtype, array.shape[1:]) for array in present}) == 1:
         flat = np.concatenate(present)
         if nulls is None and flat.dtype.kind in "biuf" and (lengths == lengths[0]).all():
@@ -246,10 +247,11 @@ def _lists(
         return _field(
             name, pa.FixedSizeListArray.from_arrays(flat, type=pa.list_(item, width)), like
         )
-    offsets = np.concatenate([[0], np.cumsum(lengths)])
+    offsets = as_arrow(np.concatenate([[0], np.cumsum(lengths)]))
     if isinstance(kind, pa.LargeListType) or len(flat) >= 2**31:
         array = pa.LargeListArray.from_arrays(offsets, flat, pa.large_list(item), mask=nulls)
     else:
+        offsets = offsets.cast(pa.int32())
         array = pa.ListArray.from_arrays(offsets, flat, pa.list_(item), mask=nulls)
     return _field(name, array.cast(pa.list_(item, width)) if fixed and width else array, like)
 
@@ -314,7 +316,7 @@ def _exactly(array: pa.Array, kind: pa.DataType) -> pa.Array | None:
     except _MISFIT:
         return None
     if pa.types.is_floating(kind):  # Arrow's safe cast rounds floats
-        before, after = (each.to_numpy(zero_copy_only=False) for each in (array, cast))
+        before, after = as_numpy(array), as_numpy(cast)
         return cast if np.array_equal(before, after, equal_nan=True) else None
     return cast
 
