@@ -196,6 +196,48 @@ HR_API hr_status hr_reader_next(hr_reader *reader, hr_batch **out, hr_error *err
 /* Stops the job's threads, if they still run. */
 HR_API void hr_reader_free(hr_reader *reader);
 
+/* Batches for training. Which rows a rank gets, and in what order, follows from row numbers alone,
+ * so it is the same on any number of threads and under any budget. */
+
+typedef struct hr_iterator hr_iterator;
+
+/* The ranks that share an epoch's rows. */
+typedef struct hr_world {
+    int64_t size;
+    bool equal;       /* all get as many rows, and fewer than `size` rows go to none */
+    int64_t consumed; /* how many of its own each has had already */
+} hr_world;
+
+/* {0} gives all rows, in their order. */
+typedef struct hr_iteration {
+    int64_t batch_rows; /* 0 for blocks as they come */
+    bool drop_last;
+    int64_t prefetch_batches;
+    bool copy;       /* runs share no memory but dictionaries, so the caller may write to them */
+    bool one_schema; /* reads documents twice for it, as shuffles, shares and `drop_last` do */
+    int64_t shuffle_rows; /* each row is drawn from at least this many; 0 for no shuffle */
+    uint64_t seed;
+    int64_t rank;
+    hr_world world;
+    const hr_world *earlier; /* those that began this epoch; `world` shares what they left */
+    size_t n_earlier;
+    int64_t worker, workers; /* they take the rank's batches in turn */
+} hr_iteration;
+
+/* Reads ahead on a thread of its own. The job is the iterator's until that is freed, and takes no
+ * call but hr_job_cancel, hr_job_free and, after the last run, hr_job_summary. */
+HR_API hr_status hr_job_iterate(hr_job *job, const hr_iteration *how, hr_iterator **out,
+                                hr_error *err);
+/* Whether the source promises the same order on every read, which ranks and resumes rely on. */
+HR_API bool hr_iterator_repeatable(const hr_iterator *iterator);
+/* Gives a run of whole batches, to be sliced, or one short batch; NULL after the last. */
+HR_API hr_status hr_iterator_next(hr_iterator *iterator, hr_batch **out, hr_error *err);
+/* Before the end, this cancels the job. */
+HR_API void hr_iterator_free(hr_iterator *iterator);
+/* Appends two hashes to save with a position: of all options that decide the job's rows, and of its
+ * input, as far as the source can tell. */
+HR_API hr_status hr_job_identify(hr_job *job, hr_buf *definition, hr_buf *input, hr_error *err);
+
 /* A job in pieces, to spread over processes. Each makes the same job; tasks and receipts are plain
  * bytes, and hold no secret. */
 

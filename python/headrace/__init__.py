@@ -15,6 +15,7 @@ from ._dataset.grouping import GroupedData
 from ._expression import Expr, col, lit
 from ._formats import read_binary_files, read_bson, read_text, read_tfrecords, tfrecords_sink
 from ._in_memory import from_items, from_numpy, from_pandas, range, range_tensor
+from ._iterator import Batches
 from ._job import JobOptions, Summary
 from ._read import (
     from_arrow,
@@ -27,6 +28,7 @@ from ._read import (
 )
 from ._runner import runner
 from ._schema import Schema
+from ._shard import Shard
 from ._sinks import Sink, elasticsearch_sink, json_sink, mongo_sink, parquet_sink
 from .errors import (
     DataError,
@@ -43,6 +45,7 @@ from .errors import (
 __version__ = _core.version
 
 __all__ = [
+    "Batches",
     "ActorPoolStrategy",
     "DataError",
     "Dataset",
@@ -57,6 +60,7 @@ __all__ = [
     "NotFoundError",
     "OutOfMemoryError",
     "Schema",
+    "Shard",
     "Sink",
     "StorageError",
     "Summary",
