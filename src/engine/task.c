@@ -136,11 +136,11 @@ static hr_status read_tracker(hr_tracker *out, const json_t *json, hr_error *err
 static json_t *sifting_to_json(const hr_tally *tally)
 {
     const hr_increment *increment = &tally->increment;
-    return hr_peak_write(json_pack("{s:o, s:I, s:I, s:I}", "type", type_or_null(tally->tested.type),
-                                   "rows", (json_int_t)tally->rows_tested, "repeats",
-                                   (json_int_t)increment->repeats, "deferred",
-                                   (json_int_t)increment->deferred),
-                         &increment->peak);
+    return hr_peak_write(
+        json_pack("{s:o, s:I, s:I, s:I}", "columns", tracker_to_json(&tally->tested), "rows",
+                  (json_int_t)tally->rows_tested, "repeats", (json_int_t)increment->repeats,
+                  "deferred", (json_int_t)increment->deferred),
+        &increment->peak);
 }
 
 static hr_status read_sifting(hr_tally *out, const json_t *json, hr_error *err)
@@ -148,7 +148,7 @@ static hr_status read_sifting(hr_tally *out, const json_t *json, hr_error *err)
     out->rows_tested = hr_json_integer(json, "rows");
     out->increment.repeats = hr_json_integer(json, "repeats");
     out->increment.deferred = hr_json_integer(json, "deferred");
-    HR_TRY(read_tracker(&out->tested, json, err));
+    HR_TRY(read_tracker(&out->tested, json_object_get(json, "columns"), err));
     return hr_peak_read(&out->increment.peak, json, err);
 }
 
