@@ -374,6 +374,7 @@ typedef struct hr_block {
     hr_batch *batch; /* the engine frees it */
     int64_t rows;
     hr_bytes data;
+    const hr_batch *constants;    /* lent: one row of fields for each document that lacks them */
     int64_t position;             /* the source's own, for `locate` */
     void (*release)(void *owner); /* called from any thread, before the reader is closed */
     void *owner;

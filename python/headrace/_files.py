@@ -22,8 +22,8 @@ class ReadOptions(TypedDict, total=False):
     """For a value that does not fit `schema`: fail, reject its row, or make it null."""
     rejects: Path | None
     """The file that takes rejected rows, each with its reason."""
-    include_paths: bool | None
-    """Adds the column "path"."""
+    include_paths: bool | str | None
+    """Adds a column with each file's path, named "path" or as given."""
     file_extensions: Sequence[str] | None
     """Of a folder's or a pattern's files, only those with one of these endings are read."""
     ignore_missing_paths: bool | None
@@ -81,6 +81,8 @@ def read_job(
     blocks, threads = rest.pop("override_num_blocks", None), rest.pop("concurrency", None)
     options |= {"raw": raw, **scale(blocks, rest.pop("parallelism", -1), threads)}
     rest["file_extensions"] = listed(rest.get("file_extensions"))
+    path_column = rest.pop("include_paths", None) or None
+    rest["path_column"] = "path" if path_column is True else path_column
     if "partitioning" in rest:
         rest |= _partitioning(rest["partitioning"])
     names = [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]

@@ -48,6 +48,9 @@ typedef struct hr_arrow_pick {
 
 typedef void hr_append_fn(hr_buf *buf, const void *data, size_t size);
 
+/* What a column of a row group may hold. */
+enum { HR_HOLDS_NULLS = 1, HR_HOLDS_VALUES = 2 };
+
 /* A compression is one of Arrow's names, such as "zstd", or NULL for none. */
 typedef struct hr_arrow {
     int version;
@@ -77,25 +80,36 @@ typedef struct hr_arrow {
     hr_status (*output_open)(hr_output **out, hr_fs *fs, const char *path, const char *compression,
                              hr_error *err);
     hr_status (*output_write)(hr_output *output, hr_bytes bytes, hr_error *err);
+    /* Of the file so far, without what a compressor still holds. */
+    hr_status (*output_size)(hr_output *output, int64_t *out, hr_error *err);
     hr_status (*output_finish)(hr_output *output, hr_error *err);
     void (*output_close)(hr_output *output);
 
     /* Reads the footer. *groups lives as long as the reader. */
     hr_status (*parquet_open)(hr_parquet_reader **out, hr_fs *fs, const hr_file *file,
                               const hr_row_group **groups, int *n_groups, hr_error *err);
-    /* Chooses those of the scan's columns that the file has, in row groups `start` up to `end`. */
-    hr_status (*parquet_select)(hr_parquet_reader *reader, const hr_scan *scan, int start, int end,
+    /* Chooses those of the scan's columns that the file has, for up to `threads` to decode. */
+    hr_status (*parquet_select)(hr_parquet_reader *reader, const hr_scan *scan, int threads,
                                 struct ArrowSchema *schema, hr_error *err);
-    /* After the last batch, out->release is NULL. */
-    hr_status (*parquet_read)(hr_parquet_reader *reader, struct ArrowArray *out, hr_error *err);
+    /* The statistics of a top-level column in the row groups from `start` up to `end`. Each has its
+     * HR_HOLDS_* in `holds` and two rows in `bounds`: a lower bound and an upper, null if unknown.
+     * Leaves `schema` released if the column is missing or nested. */
+    hr_status (*parquet_bounds)(hr_parquet_reader *reader, const char *column, int start, int end,
+                                struct ArrowSchema *schema, struct ArrowArray *bounds,
+                                uint8_t *holds, hr_error *err);
+    /* The next batch of a row group. After its last, out->release is NULL. */
+    hr_status (*parquet_read)(hr_parquet_reader *reader, int group, struct ArrowArray *out,
+                              hr_error *err);
     void (*parquet_close)(hr_parquet_reader *reader);
 
     /* Takes over `schema`. A row group ends once it takes `group_bytes` of memory. */
     hr_status (*parquet_create)(hr_parquet_writer **out, hr_fs *fs, const char *path,
                                 struct ArrowSchema *schema, const char *compression,
-                                size_t group_bytes, hr_error *err);
+                                size_t group_bytes, int threads, hr_error *err);
     /* Takes over `batch`. */
     hr_status (*parquet_write)(hr_parquet_writer *writer, struct ArrowArray *batch, hr_error *err);
+    /* About how large the file would be if it ended now. */
+    hr_status (*parquet_size)(hr_parquet_writer *writer, int64_t *out, hr_error *err);
     hr_status (*parquet_finish)(hr_parquet_writer *writer, hr_error *err);
     void (*parquet_destroy)(hr_parquet_writer *writer);
 

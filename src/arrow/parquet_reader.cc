@@ -1,21 +1,34 @@
-/* Parquet to batches, a page at a time, on the caller's thread. */
+/* Parquet to batches, a page at a time. */
+#include <arrow/array/builder_base.h>
 #include <arrow/c/bridge.h>
 #include <arrow/record_batch.h>
+#include <arrow/scalar.h>
 #include <arrow/util/byte_size.h>
+#include <arrow/util/thread_pool.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
+#include <parquet/exception.h>
+#include <parquet/statistics.h>
 
 #include <algorithm>
+#include <atomic>
 #include <unordered_set>
 
 #include "internal.h"
 
 struct hr_parquet_reader {
+    /* Columns that one thread decodes together. */
+    struct Strip {
+        std::vector<int> leaves;
+        std::unique_ptr<arrow::RecordBatchReader> batches; /* of `group` */
+        std::shared_ptr<arrow::RecordBatch> batch;
+    };
+
     std::unique_ptr<parquet::arrow::FileReader> file;
-    std::unique_ptr<arrow::RecordBatchReader> batches; /* of one row group */
     std::vector<hr_row_group> groups;
-    std::vector<int> leaves;
-    int next_group = 0, end_group = 0;
+    std::vector<Strip> strips;
+    std::shared_ptr<arrow::internal::ThreadPool> helpers; /* beside the caller's thread */
+    int group = -1;
     int64_t block_bytes = 0;
     int64_t batch_rows = 0;
 };
@@ -27,6 +40,8 @@ namespace
 
 /* A footer does not say how far a dictionary expands, so the first batch is kept short. */
 constexpr int64_t first_batch_rows = 1024;
+/* Columns differ in cost, so a thread needs several turns to stay busy. */
+constexpr size_t strips_per_thread = 16;
 
 Status parquet_open(hr_parquet_reader **out, hr_fs *fs, const hr_file *file,
                     const hr_row_group **groups, int *n_groups)
@@ -72,45 +87,132 @@ void size_batches(hr_parquet_reader *reader, int64_t rows, int64_t bytes, int64_
     reader->file->set_batch_size(reader->batch_rows);
 }
 
-Status parquet_select(hr_parquet_reader *reader, const hr_scan *scan, int start, int end,
+Status parquet_select(hr_parquet_reader *reader, const hr_scan *scan, int threads,
                       ArrowSchema *schema)
 {
     std::unordered_set<std::string_view> wanted(scan->columns, scan->columns + scan->n_columns);
-    const auto &manifest = reader->file->manifest();
     arrow::FieldVector fields;
-    for (const auto &column : manifest.schema_fields) {
+    std::vector<const parquet::arrow::SchemaField *> chosen;
+    for (const auto &column : reader->file->manifest().schema_fields) {
         if (scan->columns && !wanted.contains(column.field->name()))
             continue;
         fields.push_back(column.field);
-        add_leaves(reader->leaves, column);
+        chosen.push_back(&column);
     }
-    reader->next_group = start;
-    reader->end_group = end;
+    size_t most_strips = threads > 1 ? strips_per_thread * threads : 1;
+    reader->strips.resize(std::clamp<size_t>(chosen.size(), 1, most_strips));
+    for (size_t i = 0; i < chosen.size(); i++)
+        add_leaves(reader->strips[i * reader->strips.size() / chosen.size()].leaves, *chosen[i]);
+    if (int helpers = std::min(threads, int(reader->strips.size())) - 1; helpers > 0) {
+        ARROW_ASSIGN_OR_RAISE(reader->helpers, arrow::internal::ThreadPool::Make(helpers));
+    }
     reader->block_bytes = int64_t(scan->block_bytes);
-    if (start < end) {
-        auto group = reader->file->parquet_reader()->metadata()->RowGroup(start);
-        size_batches(reader, group->num_rows(), group->total_byte_size(), first_batch_rows);
-    }
     std::shared_ptr<arrow::Schema> whole;
     ARROW_RETURN_NOT_OK(reader->file->GetSchema(&whole));
     return arrow::ExportSchema(arrow::Schema(fields, whole->metadata()), schema);
 }
 
-Status parquet_read(hr_parquet_reader *reader, ArrowArray *out)
+uint8_t holdings(const parquet::Statistics *known)
+{
+    if (!known || !known->HasNullCount())
+        return HR_HOLDS_NULLS | HR_HOLDS_VALUES;
+    return (known->null_count() ? HR_HOLDS_NULLS : 0) | (known->num_values() ? HR_HOLDS_VALUES : 0);
+}
+
+Status parquet_bounds(hr_parquet_reader *reader, const char *name, int start, int end,
+                      ArrowSchema *schema, ArrowArray *bounds, uint8_t *holds)
+{
+    schema->release = nullptr;
+    const auto &columns = reader->file->manifest().schema_fields;
+    auto column = std::ranges::find(columns, name, [](auto &c) { return c.field->name(); });
+    if (column == columns.end() || !column->is_leaf())
+        return Status::OK();
+    auto footer = reader->file->parquet_reader()->metadata();
+    arrow::ScalarVector values(2 * size_t(end - start));
+    std::shared_ptr<arrow::DataType> type = arrow::null();
+    for (int i = 0; i < end - start; i++) {
+        /* Arrow withholds the statistics of writers that are known to order values wrongly. */
+        auto known = footer->RowGroup(start + i)->ColumnChunk(column->column_index)->statistics();
+        holds[i] = holdings(known.get());
+        std::shared_ptr<arrow::Scalar> least, most;
+        if (!known || !known->HasMinMax() ||
+            !parquet::arrow::StatisticsAsScalars(*known, &least, &most).ok())
+            continue;
+        type = least->type;
+        values[2 * size_t(i)] = least;
+        values[2 * size_t(i) + 1] = most;
+    }
+    ARROW_ASSIGN_OR_RAISE(auto builder, arrow::MakeBuilder(type));
+    for (const auto &value : values)
+        ARROW_RETURN_NOT_OK(value ? builder->AppendScalar(*value) : builder->AppendNull());
+    ARROW_ASSIGN_OR_RAISE(auto array, builder->Finish());
+    auto batch = arrow::RecordBatch::Make(arrow::schema({arrow::field(name, type)}),
+                                          array->length(), {array});
+    return arrow::ExportRecordBatch(*batch, bounds, schema);
+}
+
+Status start_group(hr_parquet_reader *reader, int group)
+{
+    if (!reader->batch_rows) {
+        auto footer = reader->file->parquet_reader()->metadata()->RowGroup(group);
+        size_batches(reader, footer->num_rows(), footer->total_byte_size(), first_batch_rows);
+    }
+    reader->group = group;
+    for (auto &strip : reader->strips) {
+        strip.batches.reset();
+        ARROW_ASSIGN_OR_RAISE(strip.batches,
+                              reader->file->GetRecordBatchReader({group}, strip.leaves));
+    }
+    return Status::OK();
+}
+
+Status read_strips(hr_parquet_reader *reader)
+{
+    std::atomic<size_t> next = 0;
+    auto work = [&]() -> Status {
+        BEGIN_PARQUET_CATCH_EXCEPTIONS
+        for (size_t i; (i = next++) < reader->strips.size();)
+            ARROW_RETURN_NOT_OK(reader->strips[i].batches->ReadNext(&reader->strips[i].batch));
+        END_PARQUET_CATCH_EXCEPTIONS
+        return Status::OK();
+    };
+    std::vector<arrow::Future<>> helping;
+    for (int i = 0; reader->helpers && i < reader->helpers->GetCapacity(); i++)
+        helping.push_back(arrow::DeferNotOk(reader->helpers->Submit(work)));
+    Status status = work();
+    for (auto &helper : helping)
+        status &= helper.status();
+    return status;
+}
+
+/* Null after the last. */
+Result<std::shared_ptr<arrow::RecordBatch>> join_strips(hr_parquet_reader *reader)
+{
+    arrow::FieldVector fields;
+    arrow::ArrayVector columns;
+    int64_t rows = -1;
+    for (auto &strip : reader->strips) {
+        auto batch = std::move(strip.batch);
+        if (!batch || reader->strips.size() == 1)
+            return batch;
+        if (rows >= 0 && batch->num_rows() != rows)
+            return Status::Invalid("its columns differ in length; it is damaged");
+        rows = batch->num_rows();
+        std::ranges::copy(batch->schema()->fields(), std::back_inserter(fields));
+        std::ranges::copy(batch->columns(), std::back_inserter(columns));
+    }
+    return arrow::RecordBatch::Make(arrow::schema(fields), rows, columns);
+}
+
+Status parquet_read(hr_parquet_reader *reader, int group, ArrowArray *out)
 {
     out->release = nullptr;
-    std::shared_ptr<arrow::RecordBatch> batch;
-    for (;;) {
-        if (reader->batches)
-            ARROW_RETURN_NOT_OK(reader->batches->ReadNext(&batch));
-        if (batch)
-            break;
-        reader->batches.reset();
-        if (reader->next_group == reader->end_group)
-            return Status::OK();
-        ARROW_ASSIGN_OR_RAISE(reader->batches, reader->file->GetRecordBatchReader(
-                                                   {reader->next_group++}, reader->leaves));
-    }
+    if (group != reader->group)
+        ARROW_RETURN_NOT_OK(start_group(reader, group));
+    ARROW_RETURN_NOT_OK(read_strips(reader));
+    ARROW_ASSIGN_OR_RAISE(auto batch, join_strips(reader));
+    if (!batch)
+        return Status::OK();
     /* The few rows at the end of a group say little about the size of a row. */
     if (batch->num_rows() == reader->batch_rows)
         size_batches(reader, batch->num_rows(), arrow::util::TotalBufferSize(*batch), 1 << 20);
@@ -123,6 +225,7 @@ void add_parquet_reader(hr_arrow &table)
 {
     table.parquet_open = guarded<parquet_open>;
     table.parquet_select = guarded<parquet_select>;
+    table.parquet_bounds = guarded<parquet_bounds>;
     table.parquet_read = guarded<parquet_read>;
     table.parquet_close = destroy;
 }

@@ -83,6 +83,11 @@ Status output_write(hr_output *output, hr_bytes bytes)
     return output->file->Flush();
 }
 
+Status output_size(hr_output *output, int64_t *out)
+{
+    return output->file->Tell().Value(out);
+}
+
 Status output_finish(hr_output *output)
 {
     return output->stream->Close();
@@ -136,6 +141,7 @@ void add_streams(hr_arrow &table)
     table.input_close = destroy;
     table.output_open = guarded<output_open>;
     table.output_write = guarded<output_write>;
+    table.output_size = guarded<output_size>;
     table.output_finish = guarded<output_finish>;
     table.output_close = destroy;
 }

@@ -220,6 +220,9 @@ static hr_status run_pass(hr_decoder *decoder, hr_documents *documents, int64_t 
                        : decoder->dialect == HR_DIALECT_JSON
                            ? read_json(decoder, documents, row, &fault)
                            : read_record(decoder, documents, &fault);
+        if (HR_UNLIKELY(documents->block->constants) && rc == HR_OK)
+            rc =
+                hr_decoder_add_constants(decoder, documents->block->constants, fault.document, row);
         documents->at += fault.document.size;
         if (HR_LIKELY(rc == HR_OK)) {
             hr_buf_put(&decoder->starts, &start, sizeof start);

@@ -46,6 +46,9 @@ hr_status hr_decoder_put(hr_decoder *decoder, hr_builder *builder, uint32_t slot
 hr_status hr_decoder_widen(hr_decoder *decoder, hr_builder *builder, hr_type *with);
 /* Holds the struct or list that just ended, which was `whole`, to its given type. */
 hr_status hr_decoder_check(hr_decoder *decoder, hr_builder *builder, const hr_value *whole);
+/* Adds a block's constants to the row that `document` has just become. */
+hr_status hr_decoder_add_constants(hr_decoder *decoder, const hr_batch *constants,
+                                   hr_bytes document, uint32_t row);
 /* Turns the structs that overflowed into JSON. */
 bool hr_decoder_collapse(hr_decoder *decoder, hr_builder *builder);
 /* Builds `root` afresh. */

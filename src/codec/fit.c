@@ -22,8 +22,7 @@ static bool store_bytes(hr_builder *builder, const void *data, size_t size)
     return true;
 }
 
-/* Any number as decimal text, for which `out` has HR_DECIMAL_SIZE bytes; empty for other values. */
-static hr_bytes number_text(char *out, const hr_value *value)
+hr_bytes hr_number_text(char *out, const hr_value *value)
 {
     size_t size = 0;
     switch (value->kind) {
@@ -61,7 +60,7 @@ static bool as_integer(const hr_value *value, __int128 *out)
         return (double)*out == value->real;
     default: break;
     }
-    return hr_decimal_parse((uint8_t *)out, &whole_number, number_text(text, value));
+    return hr_decimal_parse((uint8_t *)out, &whole_number, hr_number_text(text, value));
 }
 
 bool hr_is_whole(const hr_value *value)
@@ -130,7 +129,7 @@ static bool fit_decimal(hr_builder *builder, const hr_value *value)
     uint8_t decimal[32];
     return hr_decimal_parse(decimal, builder->type,
                             value->kind == HR_VALUE_STRING ? value->bytes
-                                                           : number_text(text, value)) &&
+                                                           : hr_number_text(text, value)) &&
            store(builder, decimal);
 }
 
@@ -173,7 +172,7 @@ static bool fit_spelled(hr_builder *builder, const hr_value *value, bool object_
                              !hr_hex_decode(raw, HR_OBJECT_ID_SIZE, value->bytes)
                        : !hr_decimal128_parse(raw, value->kind == HR_VALUE_STRING
                                                        ? value->bytes
-                                                       : number_text(text, value)))
+                                                       : hr_number_text(text, value)))
         return false;
     if (builder->type->kind == HR_KIND_BINARY)
         return store(builder, raw);

@@ -16,5 +16,7 @@ hr_status hr_misfit(const hr_builder *builder, const hr_value *value, hr_error *
 hr_builder *hr_null_in_required(hr_builder *builder);
 /* Whether it is an integer by its digits: 4.9999999999999999 is not, though its double is. */
 bool hr_is_whole(const hr_value *value);
+/* Any number as decimal text, for which `out` has HR_DECIMAL_SIZE bytes; empty for other values. */
+hr_bytes hr_number_text(char *out, const hr_value *value);
 
 #endif

@@ -254,3 +254,25 @@ hr_status hr_json_transcode_text(hr_writer *writer, hr_bytes text, int depth, hr
     hr_lexer_free(&lexer);
     return at ? HR_OK : err->status;
 }
+
+hr_status hr_json_enter(hr_lexer *lexer, hr_at *at, const char *name)
+{
+    hr_at next = *at;
+    *at = NULL;
+    for (uint8_t before = '{'; *next == before; before = ',') {
+        hr_bytes key = {0};
+        if (*(next = hr_json_space(lexer, next + 1)) == '}')
+            break;
+        if (!(next = hr_json_key(lexer, next, &key)))
+            return lexer->err->status;
+        next = hr_json_space(lexer, next);
+        if (hr_bytes_equal(key, hr_text_bytes(name))) {
+            *at = next;
+            break;
+        }
+        if (!(next = hr_json_transcode(lexer, next, NULL, 1)))
+            return lexer->err->status;
+        next = hr_json_space(lexer, next);
+    }
+    return HR_OK;
+}

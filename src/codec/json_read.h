@@ -131,5 +131,7 @@ HR_INLINE hr_at hr_json_wrapper(hr_lexer *lexer, hr_at at, hr_value *out)
 hr_at hr_json_transcode(hr_lexer *lexer, hr_at at, hr_writer *writer, int depth);
 /* The same for any text that should hold one value. */
 hr_status hr_json_transcode_text(hr_writer *writer, hr_bytes text, int depth, hr_error *err);
+/* Moves *at from an object to its member `name`; to NULL when there is none. */
+hr_status hr_json_enter(hr_lexer *lexer, hr_at *at, const char *name);
 
 #endif

@@ -9,29 +9,6 @@ void hr_finder_free(hr_finder *finder)
     hr_buf_free(&finder->text);
 }
 
-/* Moves *at from an object to its member `name`; to NULL when there is none. */
-static hr_status enter_json(hr_lexer *lexer, hr_at *at, const char *name)
-{
-    hr_at next = *at;
-    *at = NULL;
-    for (uint8_t before = '{'; *next == before; before = ',') {
-        hr_bytes key;
-        if (*(next = hr_json_space(lexer, next + 1)) == '}')
-            break;
-        if (!(next = hr_json_key(lexer, next, &key)))
-            return lexer->err->status;
-        next = hr_json_space(lexer, next);
-        if (hr_bytes_equal(key, hr_text_bytes(name))) {
-            *at = next;
-            break;
-        }
-        if (!(next = hr_json_transcode(lexer, next, NULL, 1)))
-            return lexer->err->status;
-        next = hr_json_space(lexer, next);
-    }
-    return HR_OK;
-}
-
 static hr_status find_in_json(hr_finder *finder, hr_value *value, char *const *path, size_t n_path,
                               hr_error *err)
 {
@@ -50,7 +27,7 @@ static hr_status find_in_json(hr_finder *finder, hr_value *value, char *const *p
         if (i && *at == '{' && hr_json_wrapper(lexer, at, value))
             at = NULL;
         else
-            HR_TRY(enter_json(lexer, &at, path[i]));
+            HR_TRY(hr_json_enter(lexer, &at, path[i]));
     }
     *value = (hr_value){0};
     if (!at || (*at == '{' && hr_json_wrapper(lexer, at, value)))

@@ -1,5 +1,8 @@
-/* The first half of a commit: brings the staged pieces to the final schema, or joins them. */
+/* The first half of a commit: joins the staged pieces into files of the final schema. */
+#include <limits.h>
+
 #include "base/json.h"
+#include "connector/files/hive.h"
 #include "connector/files/pieces.h"
 
 #define COPY_BYTES (4 * HR_MIB)
@@ -14,8 +17,13 @@ typedef struct rewrite {
 typedef struct completion {
     const hr_stage *stage;
     const hr_format_ops *format;
-    const json_t *pieces;
-    hr_type *type;
+    struct ranked {
+        const json_t *piece;
+        size_t rank;
+        int64_t rows_left; /* in its partition, from it on */
+    } *pieces;             /* by partition, and then in row order */
+    size_t n_pieces;
+    const hr_type *type;
     uint64_t fingerprint; /* of `type` */
     rewrite *rewrites;
     size_t n_rewrites;
@@ -40,9 +48,10 @@ static bool is_final(const completion *c, const json_t *piece)
 static hr_status copy_nulls(const completion *c, int64_t rows, void *file, hr_error *err)
 {
     if (!c->type->n_children)
-        return hr_fail(err, HR_DATA,
-                       "the rows have no fields, and a %s file needs a column; write JSON instead",
-                       c->format->name);
+        return hr_fail(
+            err, HR_DATA,
+            "the rows have no fields%s, and a %s file needs a column; write JSON instead",
+            c->stage->target->partition_by ? " but their partitions'" : "", c->format->name);
     for (; rows > 0; rows -= ROWS_OF_NULLS) {
         hr_batch *nulls;
         HR_TRY(hr_batch_of_nulls(&nulls, c->type, HR_MIN(rows, ROWS_OF_NULLS), err));
@@ -63,6 +72,7 @@ static hr_status copy_rows(const completion *c, const json_t *json, void *file, 
                       .context = context,
                       .format = c->format,
                       .name = "a staged file",
+                      .notes = json_object_get(json, "columns"),
                       .compression =
                           c->format->compresses_itself ? NULL : c->stage->target->compression,
                       .end = -1};
@@ -88,10 +98,11 @@ static hr_status write_rows(const completion *c, const rewrite *job, hr_error *e
 {
     hr_path path;
     hr_part part = hr_stage_part(c->stage, job->name, c->type, &path);
+    part.threads = HR_MAX(part.context->threads / (int)HR_MIN(c->n_rewrites, INT_MAX), 1);
     void *file = NULL;
     hr_status rc = c->format->create(&file, &part, err);
     for (size_t i = job->first; rc == HR_OK && i < job->end; i++)
-        rc = copy_rows(c, json_array_get(c->pieces, i), file, err);
+        rc = copy_rows(c, c->pieces[i].piece, file, err);
     if (rc == HR_OK)
         rc = c->format->finish(file, err);
     if (file)
@@ -125,7 +136,7 @@ static hr_status join_bytes(const completion *c, const rewrite *job, hr_error *e
     hr_buf bytes = {0};
     hr_status rc = HR_OK;
     for (size_t i = job->first; rc == HR_OK && i < job->end; i++)
-        rc = copy_bytes(c->stage, json_array_get(c->pieces, i), output, &bytes, err);
+        rc = copy_bytes(c->stage, c->pieces[i].piece, output, &bytes, err);
     if (rc == HR_OK)
         rc = store->arrow->output_finish(output, err);
     store->arrow->output_close(output);
@@ -141,12 +152,82 @@ static hr_status run_rewrite(void *user, size_t index, hr_error *err)
     return join ? join_bytes(c, job, err) : write_rows(c, job, err);
 }
 
-static hr_status name_files(completion *c, json_t *names, hr_error *err)
+static int compare_folders(const json_t *a, const json_t *b)
 {
-    size_t first = 0, count = json_array_size(c->pieces);
+    const char *folder = hr_json_text(a, "folder");
+    return folder ? strcmp(folder, hr_json_text(b, "folder")) : 0;
+}
+
+static int compare_pieces(const void *a, const void *b)
+{
+    const struct ranked *left = a, *right = b;
+    int order = compare_folders(left->piece, right->piece);
+    return order ? order : (left->rank > right->rank) - (left->rank < right->rank);
+}
+
+static hr_status rank_pieces(completion *c, const json_t *pieces, hr_error *err)
+{
+    size_t count = c->n_pieces = json_array_size(pieces);
+    struct ranked *all = c->pieces = calloc(count + 1, sizeof *all);
+    if (!all)
+        return hr_no_memory(err);
+    for (size_t i = 0; i < count; i++)
+        all[i] = (struct ranked){.piece = json_array_get(pieces, i), .rank = i};
+    qsort(all, count, sizeof *all, compare_pieces);
+    for (size_t i = count; i--;) {
+        bool last = i + 1 == count || compare_folders(all[i].piece, all[i + 1].piece);
+        all[i].rows_left =
+            hr_json_integer(all[i].piece, "rows") + (last ? 0 : all[i + 1].rows_left);
+    }
+    return HR_OK;
+}
+
+/* Within the limits, a file has all of a task's rows for its partition, and then as many other
+ * tasks' as it takes to leave no file short. */
+static size_t end_of_file(const completion *c, size_t first)
+{
+    const hr_target *target = c->stage->target;
+    int64_t rows = 0, bytes = 0;
+    size_t end = first;
+    for (; end < c->n_pieces; end++) {
+        const json_t *next = c->pieces[end].piece;
+        bool is_short = rows < target->min_rows || c->pieces[end].rows_left < target->min_rows;
+        rows += hr_json_integer(next, "rows");
+        bytes += hr_json_integer(next, "bytes");
+        if (end == first || c->stage->is_file)
+            continue;
+        const json_t *last = c->pieces[end - 1].piece;
+        bool fits = !hr_json_flag(last, "full") &&
+                    (!target->max_rows || rows <= target->max_rows) &&
+                    (!target->max_bytes || bytes <= target->max_bytes);
+        bool same_task = hr_json_integer(last, "task") == hr_json_integer(next, "task");
+        if (compare_folders(last, next) || !fits || !(same_task || is_short))
+            break;
+    }
+    return end;
+}
+
+/* The one part of a job with no rows lies where a reader finds the partitions' columns too. */
+static json_t *folder_of_nulls(const json_t *partition_by)
+{
+    hr_buf folder = {0};
+    size_t i;
+    const json_t *name;
+    json_array_foreach (partition_by, i, name) {
+        hr_buf_text(&folder, i ? "/" : "");
+        hr_hive_name(&folder, json_string_value(name), &(hr_value){0}, &(hr_error){0});
+    }
+    json_t *json = folder.size ? json_string(hr_buf_string(&folder)) : NULL;
+    hr_buf_free(&folder);
+    return json;
+}
+
+static hr_status list_files(completion *c, json_t *files, hr_error *err)
+{
+    size_t first = 0;
     do {
-        size_t end = c->stage->is_file ? count : HR_MIN(first + 1, count);
-        const json_t *piece = json_array_get(c->pieces, first);
+        size_t end = end_of_file(c, first);
+        const json_t *piece = c->pieces[first].piece;
         const char *name = hr_json_text(piece, "file");
         if (end != first + 1 || !is_final(c, piece)) {
             rewrite *job = HR_PUSH(c->rewrites, c->n_rewrites);
@@ -156,30 +237,48 @@ static hr_status name_files(completion *c, json_t *names, hr_error *err)
             hr_nonce(job->name + 1);
             name = job->name;
         }
-        if (json_array_append_new(names, json_string(name)) != 0)
+        json_t *folder = piece ? json_incref(json_object_get(piece, "folder"))
+                               : folder_of_nulls(c->stage->target->partition_by);
+        if (json_array_append_new(files, json_pack("{ss so*}", "file", name, "folder", folder)))
             return hr_no_memory(err);
         first = end;
-    } while (first < count);
+    } while (first < c->n_pieces);
     return HR_OK;
 }
 
-hr_status hr_pieces_complete(json_t **names, const hr_stage *stage, const json_t *pieces,
+hr_status hr_final_type(hr_type **out, const hr_target *target, const hr_type *type, hr_error *err)
+{
+    size_t i;
+    const json_t *name;
+    json_array_foreach (target->partition_by, i, name)
+        if (type->n_children && hr_type_find(type, json_string_value(name), 0) < 0)
+            return hr_fail(err, HR_USAGE,
+                           "the rows have no column \"%s\" to partition by; check its spelling",
+                           json_string_value(name));
+    hr_type *rest = target->partition_by ? hr_without_partitions(type, target->partition_by)
+                                         : hr_type_hold(type);
+    hr_status rc = rest ? hr_stored_type(out, target->format, rest, err) : hr_no_memory(err);
+    hr_type_free(rest);
+    return rc;
+}
+
+hr_status hr_pieces_complete(json_t **files, const hr_stage *stage, const json_t *pieces,
                              const hr_type *type, hr_error *err)
 {
     hr_context *context = stage->target->context;
-    completion c = {.stage = stage, .format = stage->target->format, .pieces = pieces};
-    if (c.format->one_schema)
-        HR_TRY(hr_stored_type(&c.type, c.format, type, err));
-    c.fingerprint = c.type ? hr_type_fingerprint(c.type) : 0;
-    *names = json_array();
-    hr_status rc = name_files(&c, *names, err);
-    if (rc == HR_OK && c.n_rewrites)
+    completion c = {.stage = stage,
+                    .format = stage->target->format,
+                    .type = type,
+                    .fingerprint = hr_type_fingerprint(type)};
+    *files = json_array();
+    hr_status rc = rank_pieces(&c, pieces, err);
+    if (rc == HR_OK && (rc = list_files(&c, *files, err)) == HR_OK && c.n_rewrites)
         rc = context->parallel_for(context, c.n_rewrites, run_rewrite, &c, err);
     if (rc != HR_OK) {
-        json_decref(*names);
-        *names = NULL;
+        json_decref(*files);
+        *files = NULL;
     }
-    hr_type_free(c.type);
+    free(c.pieces);
     free(c.rewrites);
     return rc;
 }

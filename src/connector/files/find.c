@@ -2,16 +2,19 @@
 
 #include <fnmatch.h>
 #include <stdio.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "connector/files/intent.h"
 #include "connector/files/spool.h"
+#include "plugin/options.h"
 
 typedef struct search {
     hr_found *found;
     const hr_root *root;
     const hr_store *store;
     const hr_format_ops *format;
+    const json_t *extensions; /* NULL for any */
     hr_context *context;
     size_t path_prefix, name_prefix; /* how much of the root's path and name every file shares */
 } search;
@@ -48,9 +51,30 @@ static bool is_hidden_below(const char *path, size_t folder_size)
     return strstr(rest, "/.") || strstr(rest, "/_");
 }
 
+static bool ends_with_extension(const char *path, size_t size, const char *extension)
+{
+    extension += *extension == '.';
+    size_t length = strlen(extension);
+    return size > length && path[size - length - 1] == '.' &&
+           strncasecmp(path + size - length, extension, length) == 0;
+}
+
+/* "csv" also stands for "csv.gz". */
+static bool is_wanted(const search *s, const char *path)
+{
+    size_t i, size = strlen(path),
+              inner = size - strlen(hr_compression_suffix(hr_compression_of(path)));
+    const json_t *extension;
+    json_array_foreach (s->extensions, i, extension)
+        if (ends_with_extension(path, size, json_string_value(extension)) ||
+            ends_with_extension(path, inner, json_string_value(extension)))
+            return true;
+    return !s->extensions;
+}
+
 static const hr_format_ops *format_in_folder(const search *s, const char *path)
 {
-    if (s->format && s->format->any_suffix)
+    if (s->format && (s->format->any_suffix || s->extensions))
         return s->format;
     const hr_format_ops *format = hr_format_of(path);
     return format && format->any_suffix ? NULL : format;
@@ -70,7 +94,7 @@ static hr_status walk(search *s, const char *folder, hr_error *err)
         const hr_file *file = &listing.files[i];
         if (is_hidden_below(file->path, size))
             continue;
-        if (file->kind == HR_FILE_REGULAR)
+        if (file->kind == HR_FILE_REGULAR && is_wanted(s, file->path))
             rc = add_file(s, file, format_in_folder(s, file->path), err);
         else if (file->kind == HR_FILE_FOLDER && s->store->local)
             rc = walk(s, file->path, err);
@@ -79,7 +103,7 @@ static hr_status walk(search *s, const char *folder, hr_error *err)
     return rc;
 }
 
-static void free_file(struct hr_found_file *file)
+void hr_found_file_free(struct hr_found_file *file)
 {
     free((char *)file->whole.name);
     free((char *)file->whole.file.path);
@@ -107,7 +131,7 @@ static hr_status add_folder(search *s, const char *folder, hr_error *err)
     for (size_t i = first; i < found->count; i++) {
         struct hr_found_file file = found->files[i];
         if (file.whole.format != seen) {
-            free_file(&file);
+            hr_found_file_free(&file);
             continue;
         }
         file.whole.format = seen ? seen : s->format;
@@ -135,7 +159,8 @@ static hr_status match_entry(search *s, const hr_file *file, const char *pattern
         return HR_OK;
     if (is_folder)
         return *end ? add_matches(s, file->path, end + 1, err) : add_folder(s, file->path, err);
-    return !*end && file->kind == HR_FILE_REGULAR ? add_named_file(s, file, err) : HR_OK;
+    bool wanted = !*end && file->kind == HR_FILE_REGULAR && is_wanted(s, file->path);
+    return wanted ? add_named_file(s, file, err) : HR_OK;
 }
 
 static hr_status add_matches(search *s, const char *folder, const char *pattern, hr_error *err)
@@ -165,7 +190,7 @@ static void sort_once_each(hr_found *found, size_t first)
     size_t last = first;
     for (size_t i = first + 1; i < found->count; i++)
         if (compare_found(&files[last], &files[i]) == 0)
-            free_file(&files[i]);
+            hr_found_file_free(&files[i]);
         else
             files[++last] = files[i];
     found->count = last + 1;
@@ -241,6 +266,7 @@ hr_status hr_find_files(hr_found *found, hr_root *root, const hr_options *option
                 .root = root,
                 .store = root->store,
                 .format = hr_format_named(hr_option_text(options, "format")),
+                .extensions = hr_option_json(options, "file_extensions"),
                 .context = context,
                 .path_prefix = strlen(path),
                 .name_prefix = strlen(root->address.name)};
@@ -256,9 +282,20 @@ hr_status hr_find_files(hr_found *found, hr_root *root, const hr_options *option
     return rc;
 }
 
+hr_status hr_find_below(hr_found *found, const hr_store *store, const char *folder,
+                        hr_context *context, hr_error *err)
+{
+    search s = {.found = found,
+                .root = &(hr_root){.address.name = ""},
+                .store = store,
+                .context = context,
+                .path_prefix = strlen(folder)};
+    return walk(&s, folder, err);
+}
+
 void hr_found_free(hr_found *found)
 {
     for (size_t i = 0; i < found->count; i++)
-        free_file(&found->files[i]);
+        hr_found_file_free(&found->files[i]);
     free(found->files);
 }

@@ -21,9 +21,14 @@ typedef struct hr_found {
     size_t count;
 } hr_found;
 
-/* Appends the root's files in order; at least one. `options` are the source's. */
+/* Appends the root's files in order; HR_NOT_FOUND for none. `options` are the source's. */
 hr_status hr_find_files(hr_found *found, hr_root *root, const hr_options *options,
                         hr_context *context, hr_error *err);
+/* Appends all visible files below a folder, each with the format of its suffix or NULL. A name is
+ * the rest of the path, from its slash. */
+hr_status hr_find_below(hr_found *found, const hr_store *store, const char *folder,
+                        hr_context *context, hr_error *err);
+void hr_found_file_free(struct hr_found_file *file);
 void hr_found_free(hr_found *found);
 
 #endif

@@ -43,6 +43,7 @@ typedef struct hr_part {
     const hr_options *options; /* the sink's */
     hr_context *context;
     size_t memory;
+    int threads; /* that have nothing else to do; at least 1 */
 } hr_part;
 
 struct hr_format_ops {
@@ -82,6 +83,8 @@ struct hr_format_ops {
     /* Optional, with one schema. Writes the rows of a staged file, whose schema is the writer's if
      * `same_type` and narrower if not. Without it, they are read and written as batches. */
     hr_status (*copy)(void *writer, const hr_piece *staged, bool same_type, hr_error *err);
+    /* About how large the file would be if it ended now. */
+    hr_status (*size)(void *writer, int64_t *out, hr_error *err);
     hr_status (*finish)(void *writer, hr_error *err);
     void (*destroy)(void *writer);
 };

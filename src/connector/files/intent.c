@@ -56,11 +56,22 @@ static hr_status load(json_t **out, const hr_store *store, const char *path, hr_
     return rc;
 }
 
+static bool leads_down(const char *path)
+{
+    for (size_t size;; path += size + 1) {
+        size = strcspn(path, "/");
+        if (size <= 2 && strspn(path, ".") >= size)
+            return false;
+        if (!path[size])
+            return true;
+    }
+}
+
 /* An intent may be another job's, and must reach nothing outside its folder. */
 static hr_status resolve(hr_path *out, const char *folder, const json_t *json, hr_error *err)
 {
     const char *name = json_string_value(json);
-    if (!name || !*name || strchr(name, '/') || strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+    if (!name || !leads_down(name))
         return hr_fail(err, HR_DATA, "the record of an unfinished commit is damaged");
     *out = hr_path_join(folder, name);
     return HR_OK;
@@ -69,7 +80,7 @@ static hr_status resolve(hr_path *out, const char *folder, const json_t *json, h
 static hr_status apply(const hr_store *store, const char *staging, hr_intent_kind kind,
                        const json_t *intent, hr_error *err)
 {
-    hr_path folder = hr_path_parent(staging), from, to;
+    hr_path folder = hr_path_parent(staging), made = folder, from, to;
     hr_path manifest = hr_path_join(folder.text, HR_MANIFEST);
     const json_t *removals = json_object_get(intent, "remove"), *step;
     size_t i;
@@ -78,7 +89,12 @@ static hr_status apply(const hr_store *store, const char *staging, hr_intent_kin
     json_array_foreach (json_object_get(intent, "moves"), i, step) {
         HR_TRY(resolve(&from, staging, json_array_get(step, 0), err));
         HR_TRY(resolve(&to, folder.text, json_array_get(step, 1), err));
+        hr_path parent = hr_path_parent(to.text);
+        if (strcmp(parent.text, made.text) != 0)
+            HR_TRY(store->arrow->make_folder(store->fs, (made = parent).text, err));
         HR_TRY(move(store, from.text, to.text, err));
+        if (store->local && json_array_size(removals) && strcmp(made.text, folder.text) != 0)
+            HR_TRY(hr_disk_sync(made.text, err));
     }
     if (store->local && json_array_size(removals))
         HR_TRY(hr_disk_sync(folder.text, err));

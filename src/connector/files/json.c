@@ -314,6 +314,12 @@ static hr_status json_write(void *state, const hr_batch *batch, hr_error *err)
     return w->arrow->output_write(w->output, hr_buf_bytes(&w->text), err);
 }
 
+static hr_status json_size(void *state, int64_t *out, hr_error *err)
+{
+    writer *w = state;
+    return w->arrow->output_size(w->output, out, err);
+}
+
 static hr_status json_finish(void *state, hr_error *err)
 {
     writer *w = state;
@@ -342,6 +348,7 @@ const hr_format_ops hr_json_format = {
     .close = json_close,
     .create = json_create,
     .write = json_write,
+    .size = json_size,
     .finish = json_finish,
     .destroy = json_destroy,
 };

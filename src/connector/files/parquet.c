@@ -1,13 +1,16 @@
 /* Parquet files, through the bridge. */
 #include "connector/files/planner.h"
+#include "connector/files/prune.h"
 
 typedef struct reader {
     const hr_arrow *arrow;
     hr_parquet_reader *file;
     const hr_row_group *groups;
     int n_groups;
-    struct ArrowSchema schema;
-    int64_t row, end_row; /* in the file */
+    int start, group, end;
+    uint8_t *may; /* what the filter may be in each group from `start`; NULL without one */
+    hr_type *type;
+    int64_t row, group_row; /* in the file: the next, and the first of `group` */
     bool counting, started;
 } reader;
 
@@ -21,7 +24,6 @@ static hr_status read_footer(reader *r, const hr_piece *piece, hr_error *err)
 static hr_status parquet_cut(const hr_piece *whole, const hr_scan *scan, hr_planner *planner,
                              hr_error *err)
 {
-    (void)scan;
     reader r;
     HR_TRY(read_footer(&r, whole, err));
     hr_piece piece = *whole;
@@ -32,10 +34,58 @@ static hr_status parquet_cut(const hr_piece *whole, const hr_scan *scan, hr_plan
             bytes += r.groups[piece.end].bytes;
             rows += r.groups[piece.end].rows;
         }
+        /* A row group cannot be cut, so threads share a large one by its columns. */
+        piece.notes = json_integer(hr_planner_threads(planner, scan, bytes));
         rc = hr_planner_add(planner, &piece, bytes, rows, err);
+        json_decref(piece.notes);
         piece.start = piece.end;
     } while (rc == HR_OK && piece.start < r.n_groups);
     r.arrow->parquet_close(r.file);
+    return rc;
+}
+
+/* Whether the filter sees the column's values as its statistics give them. */
+static bool bounds_apply(const hr_filter *column, const hr_type *type, const hr_type *bound)
+{
+    if (column->given && !hr_type_equal(column->given, type))
+        return false;
+    type = type->kind == HR_KIND_DICTIONARY && !type->marker ? type->children[0] : type;
+    return !type->marker && (bound->kind == HR_KIND_NULL || bound->kind == type->kind);
+}
+
+static hr_status judge_groups(void *user, const hr_filter *condition, uint8_t *out, hr_error *err)
+{
+    reader *r = user;
+    const hr_filter *column = hr_bounded_column(condition);
+    ptrdiff_t at = column ? hr_type_find(r->type, column->path[0], 0) : -1;
+    if (at < 0)
+        return HR_OK;
+    struct ArrowSchema schema = {0};
+    struct ArrowArray array;
+    hr_batch *values = NULL;
+    uint8_t *holds = malloc((size_t)(r->end - r->start));
+    hr_status rc = holds ? r->arrow->parquet_bounds(r->file, column->path[0], r->start, r->end,
+                                                    &schema, &array, holds, err)
+                         : hr_no_memory(err);
+    if (rc == HR_OK && schema.release) {
+        rc = hr_batch_import(&values, &schema, &array, err);
+        schema.release(&schema);
+    }
+    if (values && bounds_apply(column, r->type->children[at], values->type->children[0]))
+        rc = hr_judge_by_bounds(condition, (hr_bounds){values, holds}, out, err);
+    hr_batch_free(values);
+    free(holds);
+    return rc;
+}
+
+static hr_status select_columns(reader *r, const hr_piece *piece, const hr_scan *scan,
+                                hr_error *err)
+{
+    int threads = (int)HR_MIN(json_integer_value(piece->notes), piece->context->threads);
+    struct ArrowSchema schema;
+    HR_TRY(r->arrow->parquet_select(r->file, scan, threads, &schema, err));
+    hr_status rc = hr_type_import(&r->type, &schema, err);
+    schema.release(&schema);
     return rc;
 }
 
@@ -47,59 +97,66 @@ static hr_status parquet_open(void **out, const hr_piece *piece, const hr_scan *
     if (!r)
         return hr_no_memory(err);
     HR_TRY(read_footer(r, piece, err));
-    int end = piece->end < 0 ? r->n_groups : (int)HR_MIN(piece->end, r->n_groups);
-    int start = (int)HR_MIN(piece->start, end);
-    r->counting = scan->columns && !scan->n_columns && !scan->filter && !scan->types_only;
+    r->end = piece->end < 0 ? r->n_groups : (int)HR_MIN(piece->end, r->n_groups);
+    r->group = r->start = (int)HR_MIN(piece->start, r->end);
     if (scan->types_only)
-        end = start;
-    for (int i = 0; i < end; i++) {
-        r->row += i < start ? r->groups[i].rows : 0;
-        r->end_row += r->groups[i].rows;
-    }
-    return r->counting ? HR_OK
-                       : r->arrow->parquet_select(r->file, scan, start, end, &r->schema, err);
+        r->end = r->start;
+    for (int i = 0; i < r->start; i++)
+        r->row = r->group_row += r->groups[i].rows;
+    r->counting = scan->columns && !scan->n_columns && !scan->filter && !scan->types_only;
+    if (!r->counting)
+        HR_TRY(select_columns(r, piece, scan, err));
+    size_t count = (size_t)(r->end - r->start);
+    if (!scan->filter || !count)
+        return HR_OK;
+    r->may = malloc(count);
+    return r->may ? hr_prune(scan->filter, count, judge_groups, r, r->may, err) : hr_no_memory(err);
+}
+
+/* Moves to the first group that has rows left to read; false if there is none. */
+static bool find_rows(reader *r)
+{
+    for (; r->group < r->end; r->row = r->group_row += r->groups[r->group++].rows)
+        if (r->row < r->group_row + r->groups[r->group].rows &&
+            (!r->may || r->may[r->group - r->start] & HR_MAY_HOLD))
+            return true;
+    return false;
 }
 
 static hr_status read_batch(reader *r, hr_batch **out, hr_error *err)
 {
-    if (r->row == r->end_row) {
-        hr_type *type;
-        HR_TRY(hr_type_import(&type, &r->schema, err));
-        hr_status rc = hr_batch_of_nulls(out, type, 0, err);
-        hr_type_free(type);
-        return rc;
-    }
     struct ArrowArray array;
-    HR_TRY(r->arrow->parquet_read(r->file, &array, err));
+    HR_TRY(r->arrow->parquet_read(r->file, r->group, &array, err));
     if (!array.release)
         return hr_fail(err, HR_DATA, "it holds fewer rows than its footer says; it is damaged");
-    return hr_batch_import(out, &r->schema, &array, err);
+    HR_TRY(hr_batch_new(out, r->type, &array, err));
+    r->row += hr_batch_rows(*out);
+    return HR_OK;
 }
 
+/* A piece with no rows still gives its columns. */
 static hr_status parquet_next(void *state, hr_block *out, hr_error *err)
 {
     reader *r = state;
-    if (r->started && r->row >= r->end_row)
+    bool has_rows = find_rows(r);
+    if (r->started && !has_rows)
         return HR_OK;
     r->started = true;
-    if (r->counting) {
-        *out = (hr_block){.kind = HR_BLOCK_COUNT, .rows = r->end_row - r->row, .position = r->row};
-        r->row = r->end_row;
-        return HR_OK;
-    }
-    HR_TRY(read_batch(r, &out->batch, err));
-    out->kind = HR_BLOCK_BATCH;
-    out->position = r->row;
-    r->row += hr_batch_rows(out->batch);
+    *out = (hr_block){.kind = r->counting ? HR_BLOCK_COUNT : HR_BLOCK_BATCH, .position = r->row};
+    if (!r->counting)
+        return has_rows ? read_batch(r, &out->batch, err)
+                        : hr_batch_of_nulls(&out->batch, r->type, 0, err);
+    for (; r->group < r->end; r->group++)
+        out->rows += r->groups[r->group].rows;
     return HR_OK;
 }
 
 static void parquet_close(void *state)
 {
     reader *r = state;
-    if (r->schema.release)
-        r->schema.release(&r->schema);
     r->arrow->parquet_close(r->file);
+    hr_type_free(r->type);
+    free(r->may);
     free(r);
 }
 
@@ -136,7 +193,7 @@ static hr_status parquet_create(void **out, const hr_part *part, hr_error *err)
     struct ArrowSchema schema;
     HR_TRY(hr_type_export(part->type, &schema, err));
     return w->arrow->parquet_create(&w->file, part->store->fs, part->path, &schema,
-                                    part->compression, part->memory, err);
+                                    part->compression, part->memory, part->threads, err);
 }
 
 static hr_status parquet_write(void *state, const hr_batch *batch, hr_error *err)
@@ -145,6 +202,12 @@ static hr_status parquet_write(void *state, const hr_batch *batch, hr_error *err
     struct ArrowArray array;
     HR_TRY(hr_batch_export(batch, NULL, &array, err));
     return w->arrow->parquet_write(w->file, &array, err);
+}
+
+static hr_status parquet_size(void *state, int64_t *out, hr_error *err)
+{
+    writer *w = state;
+    return w->arrow->parquet_size(w->file, out, err);
 }
 
 static hr_status parquet_finish(void *state, hr_error *err)
@@ -175,6 +238,7 @@ const hr_format_ops hr_parquet_format = {
     .storable = parquet_storable,
     .create = parquet_create,
     .write = parquet_write,
+    .size = parquet_size,
     .finish = parquet_finish,
     .destroy = parquet_destroy,
 };

@@ -1,7 +1,5 @@
 /* One task's rows to staged files. Where a file has one schema, a wider one starts a new file.
  */
-#include <stdio.h>
-
 #include "base/json.h"
 #include "codec/conform.h"
 #include "connector/files/pieces.h"
@@ -14,14 +12,16 @@ struct hr_piece_writer {
     const hr_format_ops *format;
     const hr_task *task;
     json_t *pieces;
+    const char *folder;
 
     /* The piece in hand. Its batches are held until its file is opened. */
     hr_type *type, *stored;
     hr_batch **held;
     size_t n_held, held_bytes;
-    int64_t rows;
+    int64_t rows, bytes;
+    bool full;
     void *file;
-    char name[64];
+    char name[1 + HR_NONCE_SIZE];
 };
 
 hr_status hr_stored_type(hr_type **out, const hr_format_ops *format, const hr_type *type,
@@ -43,12 +43,17 @@ hr_status hr_write_conformed(const hr_format_ops *format, void *file, const hr_b
     return rc;
 }
 
-hr_piece_writer *hr_piece_writer_new(const hr_stage *stage, const hr_task *task)
+hr_piece_writer *hr_piece_writer_new(const hr_stage *stage, const hr_task *task, json_t *pieces,
+                                     const char *folder)
 {
     hr_piece_writer *w = malloc(sizeof *w);
     if (w)
-        *w = (hr_piece_writer){
-            .stage = stage, .format = stage->target->format, .task = task, .pieces = json_array()};
+        *w = (hr_piece_writer){.stage = stage,
+                               .format = stage->target->format,
+                               .task = task,
+                               .pieces = pieces,
+                               .folder = folder,
+                               .name = "."};
     return w;
 }
 
@@ -68,7 +73,8 @@ static void drop_piece(hr_piece_writer *w)
         w->format->destroy(w->file);
     hr_type_free(w->stored);
     w->file = w->stored = NULL;
-    w->rows = 0;
+    w->rows = w->bytes = 0;
+    w->full = false;
 }
 
 void hr_piece_writer_free(hr_piece_writer *w)
@@ -77,18 +83,18 @@ void hr_piece_writer_free(hr_piece_writer *w)
         return;
     drop_piece(w);
     hr_type_free(w->type);
-    json_decref(w->pieces);
     free(w);
 }
 
 static hr_status open_file(hr_piece_writer *w, hr_error *err)
 {
-    snprintf(w->name, sizeof w->name, ".%lld-%s-%zu", (long long)hr_task_index(w->task),
-             hr_task_attempt(w->task), json_array_size(w->pieces));
+    hr_nonce(w->name + 1);
     if (w->type)
         HR_TRY(hr_stored_type(&w->stored, w->format, w->type, err));
     hr_path path;
     hr_part part = hr_stage_part(w->stage, w->name, w->stored, &path);
+    if (!w->folder)
+        part.threads = HR_MAX(part.context->threads / HR_MAX(*w->stage->target->writers, 1), 1);
     HR_TRY(w->format->create(&w->file, &part, err));
     for (size_t i = 0; i < w->n_held; i++) {
         HR_TRY(hr_write_conformed(w->format, w->file, w->held[i], w->stored, err));
@@ -99,15 +105,29 @@ static hr_status open_file(hr_piece_writer *w, hr_error *err)
     return HR_OK;
 }
 
-static hr_status end_piece(hr_piece_writer *w, hr_error *err)
+static json_t *column_names(const hr_type *type)
 {
+    json_t *names = json_array();
+    for (size_t i = 0; i < type->n_children; i++)
+        if (json_array_append_new(names, json_string(type->children[i]->name)) != 0)
+            return json_decref(names), NULL;
+    return names;
+}
+
+hr_status hr_piece_writer_end(hr_piece_writer *w, hr_error *err)
+{
+    if (!w->rows)
+        return HR_OK;
     if (w->n_held)
         HR_TRY(open_file(w, err));
     if (w->file)
         HR_TRY(w->format->finish(w->file, err));
     uint64_t fingerprint = w->stored ? hr_type_fingerprint(w->stored) : 0;
-    json_t *piece = json_pack("{ss* sI sI}", "file", w->file ? w->name : NULL, "rows",
-                              (json_int_t)w->rows, "type", (json_int_t)fingerprint);
+    json_t *piece = json_pack(
+        "{ss* sI sI sI so* sI ss* sb}", "file", w->file ? w->name : NULL, "rows",
+        (json_int_t)w->rows, "bytes", (json_int_t)w->bytes, "type", (json_int_t)fingerprint,
+        "columns", w->stored && w->format->copy ? column_names(w->stored) : NULL, "task",
+        (json_int_t)hr_task_index(w->task), "folder", w->folder, "full", w->full);
     drop_piece(w);
     return json_array_append_new(w->pieces, piece) == 0 ? HR_OK : hr_no_memory(err);
 }
@@ -116,7 +136,7 @@ static hr_status write_typed(hr_piece_writer *w, const hr_batch *batch, hr_error
 {
     bool committed_to_type = w->file || (w->rows && !w->n_held);
     if (committed_to_type && !hr_type_equal(w->type, batch->type))
-        HR_TRY(end_piece(w, err));
+        HR_TRY(hr_piece_writer_end(w, err));
     hr_type_free(w->type);
     w->type = hr_type_hold(batch->type);
     if (w->file)
@@ -129,22 +149,46 @@ static hr_status write_typed(hr_piece_writer *w, const hr_batch *batch, hr_error
     *slot = hr_batch_hold(batch);
     w->held_bytes += hr_batch_bytes(batch);
     size_t room = HR_MIN(w->stage->target->context->writer_bytes, MOST_HELD);
-    return w->held_bytes < room ? HR_OK : open_file(w, err);
+    return w->held_bytes < room && !w->stage->target->max_bytes ? HR_OK : open_file(w, err);
 }
 
-hr_status hr_piece_writer_write(hr_piece_writer *w, const hr_batch *batch, hr_error *err)
+static hr_status write_rows(hr_piece_writer *w, const hr_batch *batch, hr_error *err)
 {
     if (!w->format->one_schema && !w->file)
         HR_TRY(open_file(w, err));
     HR_TRY(w->format->one_schema ? write_typed(w, batch, err)
                                  : w->format->write(w->file, batch, err));
     w->rows += hr_batch_rows(batch);
-    return HR_OK;
+    return w->file && w->stage->target->max_bytes ? w->format->size(w->file, &w->bytes, err)
+                                                  : HR_OK;
 }
 
-hr_status hr_piece_writer_finish(hr_piece_writer *w, hr_buf *receipt, hr_error *err)
+/* How many rows to write before the limits are looked at again; 0 when the file is full. The size
+ * of a row is only known from those before it, so each step goes half of the way. */
+static int64_t next_step(const hr_piece_writer *w)
 {
-    if (w->rows)
-        HR_TRY(end_piece(w, err));
-    return hr_json_dump(receipt, w->pieces, err);
+    const hr_target *target = w->stage->target;
+    int64_t rows = target->max_rows ? target->max_rows - w->rows : INT64_MAX;
+    if (!target->max_bytes)
+        return rows;
+    double row_bytes = w->rows ? (double)HR_MAX(w->bytes, 1) / (double)w->rows : 1;
+    double fitting = (double)(target->max_bytes - w->bytes) / row_bytes / 2;
+    if (w->rows && fitting < 1)
+        return 0;
+    return (int64_t)HR_MIN((double)HR_MIN(rows, w->rows + 1), HR_MAX(fitting, 1));
+}
+
+hr_status hr_piece_writer_write(hr_piece_writer *w, const hr_batch *batch, hr_error *err)
+{
+    for (int64_t first = 0, rows; first < hr_batch_rows(batch); first += rows) {
+        rows = HR_MIN(next_step(w), hr_batch_rows(batch) - first);
+        hr_batch *slice;
+        HR_TRY(hr_batch_slice(&slice, batch, first, rows, err));
+        hr_status rc = write_rows(w, slice, err);
+        hr_batch_free(slice);
+        HR_TRY(rc);
+        if ((w->full = next_step(w) == 0))
+            HR_TRY(hr_piece_writer_end(w, err));
+    }
+    return HR_OK;
 }

@@ -1,21 +1,36 @@
-/* The staged files of a write. A receipt lists them, each as {"file", "rows", "type"}: its name in
- * the staging folder and the fingerprint of its schema. Rows with no columns have no file. */
+/* The staged files of a write. A receipt lists them, each as
+ * {"file", "rows", "bytes", "type", "columns", "task", "folder", "full"}: its name in the staging
+ * folder, its size, the fingerprint and the names of its schema, its partition, and whether it
+ * reached a limit. Rows with no columns have no file. */
 #ifndef HR_PIECES_H
 #define HR_PIECES_H
 
 #include "connector/files/target.h"
 
 typedef struct hr_piece_writer hr_piece_writer;
+typedef struct hr_partitioner hr_partitioner;
 
-/* `stage` and `task` outlive the writer. NULL when memory is out. */
-hr_piece_writer *hr_piece_writer_new(const hr_stage *stage, const hr_task *task);
+/* Both add to `pieces`, and `end` finishes the files in hand. `folder` is a partition's, or NULL.
+ * All arguments outlive them. NULL when memory is out. */
+hr_piece_writer *hr_piece_writer_new(const hr_stage *stage, const hr_task *task, json_t *pieces,
+                                     const char *folder);
 hr_status hr_piece_writer_write(hr_piece_writer *writer, const hr_batch *batch, hr_error *err);
-hr_status hr_piece_writer_finish(hr_piece_writer *writer, hr_buf *receipt, hr_error *err);
+hr_status hr_piece_writer_end(hr_piece_writer *writer, hr_error *err);
 void hr_piece_writer_free(hr_piece_writer *writer);
 
-/* Gives the names, in row order, of staged files that all have the final `type`: one for a single
- * file, and at least one for a folder. Changes none of `pieces`' own files. */
-hr_status hr_pieces_complete(json_t **names, const hr_stage *stage, const json_t *pieces,
+hr_partitioner *hr_partitioner_new(const hr_stage *stage, const hr_task *task, json_t *pieces);
+hr_status hr_partitioner_write(hr_partitioner *partitioner, const hr_batch *batch, hr_error *err);
+hr_status hr_partitioner_end(hr_partitioner *partitioner, hr_error *err);
+void hr_partitioner_free(hr_partitioner *partitioner);
+/* NULL when memory is out. */
+hr_type *hr_without_partitions(const hr_type *type, const json_t *partition_by);
+
+/* The schema of the files of a job whose rows have `type`; the caller frees it. */
+hr_status hr_final_type(hr_type **out, const hr_target *target, const hr_type *type, hr_error *err);
+/* Gives staged files that all have the final `type`, each as {"file", "folder"} and each
+ * partition's in row order: one for a single file, and at least one for a folder. Changes none of
+ * `pieces`' own files. */
+hr_status hr_pieces_complete(json_t **files, const hr_stage *stage, const json_t *pieces,
                              const hr_type *type, hr_error *err);
 
 /* Fails unless the staged file is there. out->path points into `path`. */

@@ -1,5 +1,7 @@
 #include "connector/files/planner.h"
 
+#include <math.h>
+
 #include "base/json.h"
 #include "plugin/plan.h"
 
@@ -39,6 +41,12 @@ int64_t hr_planner_room(const hr_planner *planner)
         return INT64_MAX;
     double share = (double)(planner->closed + 1) / (double)planner->splits;
     return HR_MAX((int64_t)(share * (double)planner->total) - planner->planned, 1);
+}
+
+int64_t hr_planner_threads(const hr_planner *planner, const hr_scan *scan, int64_t bytes)
+{
+    double share = (double)bytes / (double)HR_MAX(planner->total, 1);
+    return scan->limit < 0 ? HR_MAX(llround(share * (double)scan->parallelism), 1) : 1;
 }
 
 static hr_status close_split(hr_planner *planner, hr_error *err)

@@ -9,56 +9,94 @@
 #include "connector/files/pieces.h"
 #include "connector/files/stage.h"
 
-#define PART_PREFIX "part-"
-
 static const char *move_name(const json_t *move, size_t side)
 {
     return json_string_value(json_array_get(move, side));
 }
 
 /* Each append takes a number above all that are there, so that its parts sort after them. */
-static long next_generation(const hr_listing *listing)
+static long next_generation(const hr_found *parts)
 {
     long next = 0;
-    for (size_t i = 0; i < listing->count; i++) {
-        const char *name = hr_path_name(listing->files[i].path);
-        long number =
-            hr_starts_with(name, PART_PREFIX) ? strtol(name + strlen(PART_PREFIX), NULL, 10) : -1;
+    for (size_t i = 0; i < parts->count; i++) {
+        const char *name = hr_path_name(parts->files[i].whole.name);
+        long number = hr_starts_with(name, HR_PART_PREFIX)
+                          ? strtol(name + strlen(HR_PART_PREFIX), NULL, 10)
+                          : -1;
         if (number >= next && number < INT32_MAX)
             next = number + 1;
     }
     return next;
 }
 
-static json_t *final_name(const hr_stage *stage, long generation, size_t index)
+static json_t *final_name(const hr_stage *stage, const char *folder, long generation, size_t index)
 {
     const hr_target *target = stage->target;
     if (stage->is_file)
         return json_string(hr_path_name(stage->path.text));
     return json_sprintf(
-        PART_PREFIX "%05ld-%06zu-%s%s%s", generation, index, stage->run,
-        target->format->suffixes[0],
+        "%s%s" HR_PART_PREFIX "%05ld-%06zu-%s%s%s", folder ? folder : "", folder ? "/" : "",
+        generation, index, stage->run, target->format->suffixes[0],
         hr_compression_suffix(target->format->compresses_itself ? NULL : target->compression));
 }
 
-static hr_status draw_up(json_t *intent, const hr_stage *stage, const json_t *names,
-                         const hr_listing *old, hr_error *err)
+/* Lists the old entries for removal, but in a folder that gets new files, only what it holds. */
+static hr_status doom(json_t *removals, const hr_stage *stage, const hr_listing *old,
+                      const json_t *folders, hr_error *err)
 {
-    json_t *moves = json_object_get(intent, "moves"), *name;
-    bool overwrite = stage->target->mode == HR_MODE_OVERWRITE;
-    long generation = overwrite ? 0 : next_generation(old);
-    size_t i;
-    json_array_foreach (names, i, name)
-        if (json_array_append_new(moves, json_pack("[Oo]", name, final_name(stage, generation, i))))
-            return hr_no_memory(err);
-    for (i = 0; overwrite && i < old->count; i++) {
-        const char *doomed = hr_path_name(old->files[i].path);
-        if (*doomed == '.' || strcmp(doomed, HR_MANIFEST) == 0 || strcmp(doomed, "lost+found") == 0)
+    hr_status rc = HR_OK;
+    for (size_t i = 0; rc == HR_OK && i < old->count; i++) {
+        const hr_file *file = &old->files[i];
+        const char *name = file->path + strlen(stage->path.text) + 1;
+        if (*name == '.' || strcmp(name, HR_MANIFEST) == 0 || strcmp(name, "lost+found") == 0)
             continue;
-        if (json_array_append_new(json_object_get(intent, "remove"), json_string(doomed)) != 0)
-            return hr_fail(err, HR_DATA, "the name \"%s\" is not UTF-8; remove that file", doomed);
+        hr_listing inside = {0};
+        if (file->kind == HR_FILE_FOLDER && json_object_get(folders, name)) {
+            if ((rc = hr_store_list(stage->store, file->path, false, &inside, err)) == HR_OK)
+                rc = doom(removals, stage, &inside, folders, err);
+        } else if (json_array_append_new(removals, json_string(name)) != 0) {
+            rc = hr_fail(err, HR_DATA, "the name \"%s\" is not UTF-8; remove that file", name);
+        }
+        hr_listing_free(&inside);
     }
-    return HR_OK;
+    return rc;
+}
+
+static hr_status draw_up(json_t *intent, const hr_stage *stage, const json_t *files,
+                         const hr_occupant *old, hr_error *err)
+{
+    json_t *moves = json_object_get(intent, "moves"), *folders = json_object(), *file;
+    bool overwrite = stage->target->mode == HR_MODE_OVERWRITE;
+    long generation = overwrite ? 0 : next_generation(&old->parts);
+    int failed = 0;
+    size_t i;
+    json_array_foreach (files, i, file) {
+        const char *folder = hr_json_text(file, "folder");
+        failed |= json_array_append_new(moves, json_pack("[Oo]", json_object_get(file, "file"),
+                                                         final_name(stage, folder, generation, i)));
+        for (hr_path up = hr_path_parent(failed ? "" : move_name(json_array_get(moves, i), 1));
+             *up.text; up = hr_path_parent(up.text))
+            failed |= json_object_set_new(folders, up.text, json_true());
+    }
+    hr_status rc = failed ? hr_no_memory(err) : HR_OK;
+    if (rc == HR_OK && overwrite)
+        rc = doom(json_object_get(intent, "remove"), stage, &old->listing, folders, err);
+    json_decref(folders);
+    return rc;
+}
+
+static bool link_into(const hr_stage *stage, const char *fresh, const json_t *move, bool durable)
+{
+    hr_error ignored;
+    const hr_store *store = stage->store;
+    hr_path to = hr_path_join(fresh, move_name(move, 1)), folder = hr_path_parent(to.text);
+    if (store->arrow->make_folder(store->fs, folder.text, &ignored) != HR_OK ||
+        link(hr_path_join(stage->staging.text, move_name(move, 0)).text, to.text) != 0)
+        return false;
+    for (; durable && strlen(folder.text) > strlen(fresh); folder = hr_path_parent(folder.text))
+        if (hr_disk_sync(folder.text, &ignored) != HR_OK)
+            return false;
+    return true;
 }
 
 /* Builds the new folder from links, so that a try that fails or is killed has changed nothing. */
@@ -72,8 +110,7 @@ static bool try_exchange(const hr_stage *stage, const json_t *moves, bool durabl
     size_t i;
     const json_t *move;
     json_array_foreach (moves, i, move)
-        if (link(hr_path_join(stage->staging.text, move_name(move, 0)).text,
-                 hr_path_join(fresh.text, move_name(move, 1)).text) != 0)
+        if (!link_into(stage, fresh.text, move, durable))
             return false;
     hr_path manifest = hr_path_join(fresh.text, HR_MANIFEST);
     if (hr_store_write(stage->store, manifest.text, (hr_bytes){0}, &ignored) != HR_OK ||
@@ -116,14 +153,16 @@ static hr_status publish_file(const hr_stage *stage, const json_t *intent, hr_er
 }
 
 /* The target is looked at again, for it may have changed while the job ran. */
-static hr_status publish(hr_stage *stage, const json_t *names, hr_error *err)
+static hr_status publish(hr_stage *stage, const json_t *files, const hr_type *type, hr_error *err)
 {
     json_t *intent = json_pack("{s[] s[]}", "moves", "remove");
     int lock;
     hr_occupant old;
     hr_status rc = hr_stage_inspect(stage, &lock, &old, err);
     if (rc != HR_OK || (rc = hr_stage_check_mode(stage, &old, err)) != HR_OK ||
-        (rc = draw_up(intent, stage, names, &old.listing, err)) != HR_OK ||
+        (stage->target->mode == HR_MODE_APPEND &&
+         (rc = hr_append_check_schema(stage, &old.parts, type, err)) != HR_OK) ||
+        (rc = draw_up(intent, stage, files, &old, err)) != HR_OK ||
         (rc = hr_check_cancel(stage->target->context, err)) != HR_OK)
         goto done;
     if (stage->ignored)
@@ -134,7 +173,7 @@ static hr_status publish(hr_stage *stage, const json_t *names, hr_error *err)
         rc = publish_folder(stage, &old, intent, err);
 done:
     hr_disk_unlock(lock);
-    hr_listing_free(&old.listing);
+    hr_occupant_free(&old);
     json_decref(intent);
     return rc;
 }
@@ -147,16 +186,16 @@ static bool replaces(const hr_stage *stage)
 
 /* Every staged file must be there before the first is published, and on the disk before the data
  * that it replaces goes. */
-static hr_status secure(const hr_stage *stage, const json_t *names, hr_error *err)
+static hr_status secure(const hr_stage *stage, const json_t *files, hr_error *err)
 {
     const hr_store *store = stage->store;
     size_t i;
-    const json_t *name;
-    json_array_foreach (names, i, name) {
+    const json_t *staged;
+    json_array_foreach (files, i, staged) {
         hr_path path;
         hr_file file;
         HR_TRY(hr_check_cancel(stage->target->context, err));
-        HR_TRY(hr_find_staged(stage, json_string_value(name), &path, &file, err));
+        HR_TRY(hr_find_staged(stage, hr_json_text(staged, "file"), &path, &file, err));
         if (replaces(stage) && store->local)
             HR_TRY(hr_disk_sync(path.text, err));
     }
@@ -197,7 +236,9 @@ static hr_status resume_folder(hr_stage *stage, bool *done, hr_error *err)
         else
             *done = true;
     }
-    hr_listing_free(&now.listing);
+    for (size_t i = 0; i < now.parts.count; i++)
+        *done |= strstr(hr_path_name(now.parts.files[i].whole.name), stage->run) != NULL;
+    hr_occupant_free(&now);
     return rc;
 }
 
@@ -216,11 +257,13 @@ hr_status hr_stage_commit(hr_stage *stage, const json_t *pieces, const hr_type *
         hr_stage_discard(stage);
         return HR_OK;
     }
-    json_t *names;
-    HR_TRY(hr_pieces_complete(&names, stage, pieces, type, err));
-    hr_status rc = secure(stage, names, err);
-    if (rc == HR_OK)
-        rc = publish(stage, names, err);
-    json_decref(names);
+    hr_type *stored;
+    HR_TRY(hr_final_type(&stored, stage->target, type, err));
+    json_t *files;
+    hr_status rc = hr_pieces_complete(&files, stage, pieces, stored, err);
+    if (rc == HR_OK && (rc = secure(stage, files, err)) == HR_OK)
+        rc = publish(stage, files, stored, err);
+    json_decref(files);
+    hr_type_free(stored);
     return rc;
 }

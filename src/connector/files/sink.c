@@ -10,6 +10,7 @@
 #include "connector/files/pieces.h"
 #include "connector/files/stage.h"
 #include "connector/files/tfrecord.h"
+#include "plugin/options.h"
 
 static const hr_option sink_options[] = {
     {.name = "location",
@@ -26,6 +27,18 @@ static const hr_option sink_options[] = {
      .help = "by default snappy for Parquet, and else that of the suffix",
      .choices = "none|snappy|zstd|gzip|bz2|lz4|brotli|zlib"},
     {.name = "skip_empty", .help = "write no file when there are no rows", .kind = HR_OPTION_FLAG},
+    {.name = "partition_by",
+     .help = "the columns whose values name folders, as column=value",
+     .kind = HR_OPTION_NAMES},
+    {.name = "min_rows_per_file",
+     .help = "join files that would have fewer rows",
+     .kind = HR_OPTION_INTEGER},
+    {.name = "max_rows_per_file",
+     .help = "start a new file after this many rows",
+     .kind = HR_OPTION_INTEGER},
+    {.name = "max_bytes_per_file",
+     .help = "start a new file at about this size",
+     .kind = HR_OPTION_SIZE},
     HR_ENDPOINT_OPTION,
     HR_PLAIN_OPTION,
     HR_CSV_WRITE_OPTIONS,
@@ -37,6 +50,7 @@ typedef struct sink {
     hr_target target;
     const char *endpoint;
     bool standard_output;
+    atomic_int writers;
     pthread_mutex_t lock; /* of opening the store */
 } sink;
 
@@ -44,7 +58,9 @@ typedef struct writer {
     sink *sink;
     hr_task *task;
     hr_stage stage;
-    hr_piece_writer *pieces; /* NULL when no file is written */
+    json_t *pieces; /* NULL when no file is written; else one of these two adds to it */
+    hr_piece_writer *files;
+    hr_partitioner *partitions;
     hr_buf text;
     bool pipe_closed;
 } writer;
@@ -107,6 +123,47 @@ static hr_status choose_compression(sink *self, const char *asked, hr_error *err
     return HR_OK;
 }
 
+static hr_status read_limit(int64_t *out, const sink *self, const char *name, hr_error *err)
+{
+    int64_t limit = hr_option_integer(self->target.options, name);
+    *out = HR_MAX(limit, 0);
+    return limit ? HR_OK : hr_fail(err, HR_USAGE, "%s must be 1 or more", name);
+}
+
+static hr_status choose_layout(sink *self, hr_error *err)
+{
+    hr_target *target = &self->target;
+    HR_TRY(read_limit(&target->min_rows, self, "min_rows_per_file", err));
+    HR_TRY(read_limit(&target->max_rows, self, "max_rows_per_file", err));
+    HR_TRY(read_limit(&target->max_bytes, self, "max_bytes_per_file", err));
+    if (target->max_rows && target->min_rows > target->max_rows)
+        return hr_fail(err, HR_USAGE, "min_rows_per_file must not be above max_rows_per_file");
+    const json_t *columns = hr_option_json(target->options, "partition_by");
+    target->partition_by = json_array_size(columns) ? columns : NULL;
+    for (size_t i = 0; i < json_array_size(columns); i++)
+        for (size_t j = 0; j <= i; j++)
+            if (j < i ? json_equal(json_array_get(columns, i), json_array_get(columns, j))
+                      : !json_string_length(json_array_get(columns, i)))
+                return hr_fail(err, HR_USAGE, "partition_by must name each of its columns, once");
+    bool many = target->partition_by || target->max_rows || target->max_bytes;
+    if (many && (target->has_suffix || self->standard_output))
+        return hr_fail(err, HR_USAGE,
+                       "partitions and limits on a file's size need a folder; name one with no "
+                       "suffix, or end the name with /");
+    return HR_OK;
+}
+
+static unsigned traits_of(const sink *self)
+{
+    const hr_target *target = &self->target;
+    /* Only one writer can keep every file between two limits. */
+    bool alone = target->has_suffix || (target->min_rows && target->max_rows);
+    return (self->standard_output ? HR_SINK_ORDERED | HR_SINK_LOCAL : HR_SINK_STAGED) |
+           (target->format->one_schema || target->partition_by ? HR_SINK_WIDENS
+                                                               : HR_SINK_DOCUMENTS) |
+           (alone ? HR_SINK_ONE_WRITER : 0);
+}
+
 static hr_mode mode_named(const char *name)
 {
     static const char *const names[] = {[HR_MODE_ERROR] = "error",
@@ -137,6 +194,8 @@ static hr_status configure(sink *self, const hr_options *options, hr_error *err)
     hr_status rc = choose_format(self, hr_option_text(options, "format"), err);
     if (rc == HR_OK)
         rc = choose_compression(self, hr_option_text(options, "compression"), err);
+    if (rc == HR_OK)
+        rc = choose_layout(self, err);
     return at_target(self, rc, err);
 }
 
@@ -150,6 +209,7 @@ static hr_status sink_create(void **out, hr_context *context, const hr_options *
     *self = (sink){.target = {.context = context,
                               .mode = mode_named(hr_option_text(options, "mode")),
                               .options = options,
+                              .writers = &self->writers,
                               .skip_empty = hr_option_flag(options, "skip_empty")},
                    .endpoint = hr_option_text(options, "endpoint"),
                    .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -158,9 +218,7 @@ static hr_status sink_create(void **out, hr_context *context, const hr_options *
         sink_destroy(self);
         return rc;
     }
-    *traits = (self->standard_output ? HR_SINK_ORDERED | HR_SINK_LOCAL : HR_SINK_STAGED) |
-              (self->target.format->one_schema ? HR_SINK_WIDENS : HR_SINK_DOCUMENTS) |
-              (self->target.has_suffix ? HR_SINK_ONE_WRITER : 0);
+    *traits = traits_of(self);
     *out = self;
     return HR_OK;
 }
@@ -204,9 +262,22 @@ static bool sink_declines(void *state, const hr_write *write)
 static void sink_close(void *state)
 {
     writer *w = state;
-    hr_piece_writer_free(w->pieces);
+    hr_piece_writer_free(w->files);
+    hr_partitioner_free(w->partitions);
+    json_decref(w->pieces);
+    w->sink->writers--;
     hr_buf_free(&w->text);
     free(w);
+}
+
+static hr_status start_pieces(writer *w, hr_error *err)
+{
+    w->pieces = json_array();
+    if (w->sink->target.partition_by)
+        w->partitions = hr_partitioner_new(&w->stage, w->task, w->pieces);
+    else
+        w->files = hr_piece_writer_new(&w->stage, w->task, w->pieces, NULL);
+    return w->pieces && (w->partitions || w->files) ? HR_OK : hr_no_memory(err);
 }
 
 static hr_status sink_open(void *state, const hr_write *write, hr_task *task, void **out,
@@ -217,11 +288,12 @@ static hr_status sink_open(void *state, const hr_write *write, hr_task *task, vo
     if (!w)
         return hr_no_memory(err);
     w->sink = self;
+    self->writers++;
     w->task = task;
     hr_status rc = HR_OK;
     if (!self->standard_output && (rc = load_stage(&w->stage, self, write, err)) == HR_OK &&
-        !w->stage.ignored && !(w->pieces = hr_piece_writer_new(&w->stage, task)))
-        rc = hr_no_memory(err);
+        !w->stage.ignored)
+        rc = start_pieces(w, err);
     if (rc == HR_OK)
         *out = w;
     else
@@ -247,8 +319,10 @@ static hr_status sink_write(void *state, const hr_batch *batch, hr_error *err)
     writer *w = state;
     if (w->sink->standard_output)
         return print_rows(w, batch, err);
-    if (w->pieces)
-        return at_target(w->sink, hr_piece_writer_write(w->pieces, batch, err), err);
+    if (w->partitions)
+        return at_target(w->sink, hr_partitioner_write(w->partitions, batch, err), err);
+    if (w->files)
+        return at_target(w->sink, hr_piece_writer_write(w->files, batch, err), err);
     hr_task_count(w->task, "rows_ignored", hr_batch_rows(batch));
     return HR_OK;
 }
@@ -256,8 +330,11 @@ static hr_status sink_write(void *state, const hr_batch *batch, hr_error *err)
 static hr_status sink_finish(void *state, hr_buf *receipt, hr_error *err)
 {
     writer *w = state;
-    return w->pieces ? at_target(w->sink, hr_piece_writer_finish(w->pieces, receipt, err), err)
-                     : HR_OK;
+    if (!w->pieces)
+        return HR_OK;
+    hr_status rc =
+        w->partitions ? hr_partitioner_end(w->partitions, err) : hr_piece_writer_end(w->files, err);
+    return at_target(w->sink, rc == HR_OK ? hr_json_dump(receipt, w->pieces, err) : rc, err);
 }
 
 static hr_status gather_pieces(json_t *pieces, const hr_bytes *receipts, size_t n_receipts,

@@ -6,6 +6,7 @@
 #include "connector/files/buffers.h"
 #include "connector/files/csv.h"
 #include "connector/files/files.h"
+#include "connector/files/labels.h"
 #include "connector/files/lines.h"
 #include "connector/files/planner.h"
 #include "connector/files/text.h"
@@ -24,6 +25,13 @@ static const hr_option source_options[] = {
     {.name = "compression",
      .help = "the files' compression, if their names do not tell",
      .choices = "none|gzip|zstd|bz2|zlib"},
+    {.name = "file_extensions",
+     .help = "of a folder or a glob, read only the files that end in one of these",
+     .kind = HR_OPTION_NAMES},
+    {.name = "ignore_missing_paths",
+     .help = "skip the locations that give no file",
+     .kind = HR_OPTION_FLAG},
+    HR_LABEL_OPTIONS,
     HR_ENDPOINT_OPTION,
     HR_ENCODING_OPTION,
     HR_CSV_READ_OPTIONS,
@@ -34,6 +42,7 @@ static const hr_option source_options[] = {
 typedef struct source {
     hr_context *context;
     const hr_options *options;
+    hr_labelling labelling;
     hr_root *roots;
     size_t n_roots;
     pthread_mutex_t lock; /* of opening the stores */
@@ -43,10 +52,13 @@ typedef struct source {
 
 typedef struct reader {
     const hr_scan *scan;
+    const hr_labelling *labelling;
     json_t *split;
     hr_piece *pieces;
     size_t n_pieces, current;
     void *open_piece;
+    hr_batch *labels, *repeated_labels; /* of the open piece */
+    hr_batches lent_labels;
     hr_buffers buffers;
     pthread_mutex_t lock; /* of `lines` */
     hr_line_counter lines;
@@ -63,6 +75,7 @@ static void source_destroy(void *state)
         hr_address_free(&self->roots[i].address);
     }
     pthread_mutex_destroy(&self->lock);
+    hr_type_free(self->labelling.types);
     hr_buf_free(&self->identity);
     free(self->stores);
     free(self->roots);
@@ -96,6 +109,8 @@ static hr_status source_create(void **out, hr_context *context, const hr_options
         rc = hr_fail(err, HR_USAGE, "the files source needs a location, or at least one path");
     else if (rc == HR_OK && !(self->stores = calloc(self->n_roots, sizeof *self->stores)))
         rc = hr_no_memory(err);
+    if (rc == HR_OK)
+        rc = hr_labelling_of(&self->labelling, options, err);
     if (rc == HR_OK)
         *out = self;
     else
@@ -141,9 +156,12 @@ static unsigned traits_of(const hr_found *found)
 
 static hr_status find_all(source *self, hr_found *found, hr_error *err)
 {
+    bool forgiving = hr_option_flag(self->options, "ignore_missing_paths");
     for (hr_root *root = self->roots; root < self->roots + self->n_roots; root++) {
         HR_TRY(connect_root(self, root, err));
-        if (hr_find_files(found, root, self->options, self->context, err) != HR_OK)
+        hr_status rc = hr_find_files(found, root, self->options, self->context, err);
+        bool last_hope = !found->count && root->index + 1 == self->n_roots;
+        if (rc != HR_OK && (rc != HR_NOT_FOUND || !forgiving || last_hope))
             return hr_error_at(err, "%s", root->address.name);
     }
     self->identity.size = 0;
@@ -158,8 +176,11 @@ static hr_status find_all(source *self, hr_found *found, hr_error *err)
 static hr_status source_plan(void *state, const hr_scan *scan, hr_plan *plan, unsigned *traits,
                              hr_error *err)
 {
+    source *self = state;
     hr_found found = {0};
-    hr_status rc = find_all(state, &found, err);
+    hr_status rc = find_all(self, &found, err);
+    if (rc == HR_OK && scan->filter)
+        rc = hr_prune_files(&found, &self->labelling, scan->filter, err);
     if (rc == HR_OK) {
         *traits = traits_of(&found);
         rc = hr_plan_files(&found, scan, plan, err);
@@ -182,7 +203,9 @@ static void close_piece(reader *r)
 {
     if (r->open_piece)
         r->pieces[r->current].format->close(r->open_piece);
-    r->open_piece = NULL;
+    hr_batch_free(r->labels);
+    hr_batch_free(r->repeated_labels);
+    r->open_piece = r->labels = r->repeated_labels = NULL;
 }
 
 static void source_close(void *state)
@@ -190,6 +213,7 @@ static void source_close(void *state)
     reader *r = state;
     close_piece(r);
     hr_line_counter_free(&r->lines);
+    hr_batches_clear(&r->lent_labels);
     hr_buffers_free(&r->buffers);
     pthread_mutex_destroy(&r->lock);
     json_decref(r->split);
@@ -219,13 +243,17 @@ static hr_status load_pieces(source *self, reader *r, hr_error *err)
 static hr_status source_open(void *state, const hr_scan *scan, hr_bytes split, void **out,
                              hr_error *err)
 {
+    source *self = state;
     reader *r = malloc(sizeof *r);
     if (!r)
         return hr_no_memory(err);
-    *r = (reader){.scan = scan, .buffers = HR_BUFFERS_INIT, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *r = (reader){.scan = scan,
+                  .labelling = &self->labelling,
+                  .buffers = HR_BUFFERS_INIT,
+                  .lock = PTHREAD_MUTEX_INITIALIZER};
     hr_status rc = hr_json_load(&r->split, split, "the split", err);
     if (rc == HR_OK)
-        rc = load_pieces(state, r, err);
+        rc = load_pieces(self, r, err);
     if (rc == HR_OK)
         *out = r;
     else
@@ -241,6 +269,8 @@ static hr_status open_piece(reader *r, const hr_piece *piece, hr_error *err)
     if (now.size != piece->file.size || now.mtime != piece->file.mtime)
         return hr_fail(err, HR_IO, "the file %s after the job began; run the job again",
                        now.kind == HR_FILE_MISSING ? "was removed" : "changed");
+    if (!r->labels)
+        HR_TRY(hr_labels_of(&r->labels, r->labelling, piece, r->scan, err));
     return piece->format->open(&r->open_piece, piece, r->scan, &r->buffers, err);
 }
 
@@ -268,6 +298,22 @@ static hr_status fail_in_piece(reader *r, const hr_piece *piece, int64_t positio
     return hr_error_at(err, "%s", place);
 }
 
+static hr_status label_block(reader *r, hr_block *block, hr_error *err)
+{
+    hr_batches *lent = &r->lent_labels;
+    hr_status rc = HR_OK;
+    if (block->kind == HR_BLOCK_BATCH) {
+        rc = hr_label_batch(&block->batch, r->labels, &r->repeated_labels, err);
+    } else {
+        block->constants = r->labels;
+        if (!lent->count || lent->items[lent->count - 1] != r->labels)
+            rc = hr_batches_add(lent, hr_batch_hold(r->labels), err);
+    }
+    if (rc != HR_OK && block->release)
+        block->release(block->owner);
+    return rc;
+}
+
 static hr_status source_next(void *state, hr_block *out, hr_error *err)
 {
     reader *r = state;
@@ -279,7 +325,7 @@ static hr_status source_next(void *state, hr_block *out, hr_error *err)
             return fail_in_piece(r, piece, out->position, err);
         if (out->kind != HR_BLOCK_END) {
             out->position |= (int64_t)r->current << PLACE_BITS;
-            break;
+            return r->labels ? label_block(r, out, err) : HR_OK;
         }
     }
     return HR_OK;

@@ -36,23 +36,15 @@ hr_status hr_stage_inspect(const hr_stage *stage, int *lock, hr_occupant *out, h
     HR_TRY(hr_store_list(store, path, false, &out->listing, err));
     for (size_t i = 0; i < out->listing.count; i++)
         out->exists |= *hr_path_name(out->listing.files[i].path) != '.';
-    return HR_OK;
+    const hr_target *target = stage->target;
+    bool deep = target->mode == HR_MODE_APPEND || target->partition_by;
+    return deep ? hr_find_below(&out->parts, store, path, target->context, err) : HR_OK;
 }
 
-static hr_status check_append(const hr_stage *stage, const hr_listing *listing, hr_error *err)
+void hr_occupant_free(hr_occupant *occupant)
 {
-    if (stage->is_file)
-        return hr_fail(err, HR_EXISTS,
-                       "the file exists, and only a folder can be appended to; use mode overwrite, "
-                       "or a target with no suffix");
-    for (size_t i = 0; i < listing->count; i++) {
-        const char *name = hr_path_name(listing->files[i].path);
-        const hr_format_ops *format = hr_format_of(name);
-        if (!hr_name_is_hidden(name) && format && format->create && format != stage->target->format)
-            return hr_fail(err, HR_EXISTS, "it holds %s files; append in that format, or elsewhere",
-                           format->name);
-    }
-    return HR_OK;
+    hr_listing_free(&occupant->listing);
+    hr_found_free(&occupant->parts);
 }
 
 hr_status hr_stage_check_mode(hr_stage *stage, const hr_occupant *occupant, hr_error *err)
@@ -70,7 +62,7 @@ hr_status hr_stage_check_mode(hr_stage *stage, const hr_occupant *occupant, hr_e
     if (mode == HR_MODE_ERROR)
         return hr_fail(err, HR_EXISTS, "it already exists; use mode overwrite%s",
                        stage->is_file ? " to replace it" : " or append");
-    return mode == HR_MODE_APPEND ? check_append(stage, &occupant->listing, err) : HR_OK;
+    return mode == HR_MODE_APPEND ? hr_append_check_layout(stage, &occupant->parts, err) : HR_OK;
 }
 
 static hr_status find_anchor(hr_stage *stage, hr_file_kind kind, hr_error *err)
@@ -142,7 +134,7 @@ hr_status hr_stage_begin(const hr_target *target, const char *run, hr_buf *state
         rc = hr_stage_check_mode(&stage, &occupant, err);
     if (rc == HR_OK && !stage.ignored)
         rc = make_staging(&stage, &occupant, err);
-    hr_listing_free(&occupant.listing);
+    hr_occupant_free(&occupant);
     return rc == HR_OK ? save(&stage, state, err) : rc;
 }
 

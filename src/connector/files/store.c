@@ -10,18 +10,19 @@
 const char *const hr_store_schemes[] = {"file",   "s3",   "gs",    "gcs", "hdfs",
                                         "viewfs", "abfs", "abfss", NULL};
 
-static void percent_decode(char *text)
+size_t hr_percent_decode(char *text)
 {
-    char *out = text;
-    for (; *text; text++, out++) {
-        uint8_t byte = (uint8_t)*text;
-        if (byte == '%' && isxdigit((uint8_t)text[1]) && isxdigit((uint8_t)text[2])) {
-            hr_hex_decode(&byte, 1, (hr_bytes){(uint8_t *)text + 1, 2});
-            text += 2;
+    size_t size = 0;
+    for (const char *in = text; *in; in++) {
+        uint8_t byte = (uint8_t)*in;
+        if (byte == '%' && isxdigit((uint8_t)in[1]) && isxdigit((uint8_t)in[2])) {
+            hr_hex_decode(&byte, 1, (hr_bytes){(const uint8_t *)in + 1, 2});
+            in += 2;
         }
-        *out = (char)byte;
+        text[size++] = (char)byte;
     }
-    *out = '\0';
+    text[size] = '\0';
+    return size;
 }
 
 /* Absolute, because another process may open it. */
@@ -86,7 +87,7 @@ hr_status hr_address_parse(hr_address *out, const char *location, hr_error *err)
     else if (!hr_starts_with(location, "file://"))
         parse_url(out, location, scheme);
     else if ((out->path = local_path(location + strlen("file://"))))
-        percent_decode(out->path);
+        hr_percent_decode(out->path);
     if (!out->path || !out->name)
         return hr_no_memory(err);
     trim_slashes(out->name);

@@ -75,6 +75,9 @@ const char *hr_path_name(const char *path);
 /* A slash sorts first, so that sorted paths have the order of a walk. */
 int hr_path_compare(const char *a, const char *b);
 
+/* In place. Returns the size, for the result may hold NULs. */
+size_t hr_percent_decode(char *text);
+
 /* Readers of a folder skip such a name, and all below it. */
 static inline bool hr_name_is_hidden(const char *name)
 {

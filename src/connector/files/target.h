@@ -15,6 +15,9 @@ typedef struct hr_target {
     const hr_format_ops *format;
     const char *compression;
     hr_mode mode;
+    const json_t *partition_by;            /* column names, or NULL */
+    int64_t min_rows, max_rows, max_bytes; /* of a file; 0 for no limit */
+    atomic_int *writers;                   /* that are open in this process */
     bool skip_empty;
     bool has_suffix; /* it is one file, unless a folder of that name is there */
 } hr_target;
@@ -36,6 +39,10 @@ typedef struct hr_stage {
 static inline hr_part hr_stage_part(const hr_stage *stage, const char *name, const hr_type *type,
                                     hr_path *path)
 {
+    size_t memory = stage->target->context->writer_bytes;
+    /* The size of what a writer still holds is only a guess. */
+    if (stage->target->max_bytes)
+        memory = HR_MIN(memory, (size_t)stage->target->max_bytes / 4);
     *path = hr_path_join(stage->staging.text, name);
     return (hr_part){.store = stage->store,
                      .path = path->text,
@@ -43,7 +50,8 @@ static inline hr_part hr_stage_part(const hr_stage *stage, const char *name, con
                      .type = type,
                      .options = stage->target->options,
                      .context = stage->target->context,
-                     .memory = stage->target->context->writer_bytes};
+                     .memory = memory,
+                     .threads = 1};
 }
 
 #endif
