@@ -132,8 +132,7 @@ hr_status hr_append_check_schema(const hr_stage *stage, const hr_found *parts, c
                                  hr_error *err)
 {
     const hr_target *target = stage->target;
-    if (!parts->count || !(target->format->traits & HR_SOURCE_TYPED) ||
-        !target->format->compresses_itself)
+    if (!parts->count || !(target->format->traits & HR_SOURCE_TYPED))
         return HR_OK;
     return target->context->parallel_for(target->context, parts->count, compare_part,
                                          &(comparison){parts, type}, err);

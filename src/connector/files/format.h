@@ -58,7 +58,8 @@ struct hr_format_ops {
     bool one_schema;        /* of a written file; files without may be joined end to end */
     bool compresses_itself; /* other files are compressed whole */
     bool any_suffix;        /* it is read from all of a folder's files, and only when asked for */
-    bool has_lines;         /* a position is that of a byte, and messages name its line */
+    bool one_row;   /* a file is one batch of one row, with no `release`; small ones are packed */
+    bool has_lines; /* a position is that of a byte, and messages name its line */
 
     /* Optional. Gives a large, uncompressed file to the planner in pieces. */
     hr_status (*cut)(const hr_piece *whole, const hr_scan *scan, hr_planner *planner,
@@ -70,7 +71,8 @@ struct hr_format_ops {
     /* On HR_DATA, a format with lines may set out->position to 1 + the offset of the fault. */
     hr_status (*next)(void *reader, hr_block *out, hr_error *err);
     void (*close)(void *reader);
-    /* Optional; as a source's, with the position that `next` gave. The reader may be closed. */
+    /* Optional; as a source's, with the position that `next` gave. The reader may be closed.
+     * Leaving `place` empty asks for the line or the row. */
     void (*locate)(const hr_piece *piece, const hr_block *block, size_t offset, char *place,
                    size_t size);
 
@@ -81,7 +83,8 @@ struct hr_format_ops {
     hr_status (*create)(void **writer, const hr_part *part, hr_error *err);
     hr_status (*write)(void *writer, const hr_batch *batch, hr_error *err);
     /* Optional, with one schema. Writes the rows of a staged file, whose schema is the writer's if
-     * `same_type` and narrower if not. Without it, they are read and written as batches. */
+     * `same_type` and narrower if not; its `notes` list its columns. Without it, they are read and
+     * written as batches. */
     hr_status (*copy)(void *writer, const hr_piece *staged, bool same_type, hr_error *err);
     /* About how large the file would be if it ended now. */
     hr_status (*size)(void *writer, int64_t *out, hr_error *err);
