@@ -117,7 +117,7 @@ def test_compressed_json(tmp_path, source):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["out.csv"], "known format"),
+        (["out.xlsx"], "known format"),
         (["out.jsonl", "--compression", "gzip"], r"ends in .jsonl.gz"),
         (["out.parquet", "--compression", "bz2"], "must be snappy"),
         (["out.jsonl", "--format", "parquet"], "takes json, not parquet"),

@@ -120,7 +120,7 @@ def test_a_late_field_and_a_late_type_reach_every_part(tmp_path, target, splits)
     )
 
     schemas = [pq.read_schema(path) for path in parts(out) or [out]]
-    assert len(schemas) > 1 or out.is_file()
+    assert len(schemas) == (1 if out.is_file() else splits)
     assert all(schema.equals(schemas[0]) for schema in schemas)
     assert pq.read_table(out)["n"].to_pylist() == [*range(count), 0.5]
     query = f"""select count(late), count("in".b), max(n), arg_min("any", n),

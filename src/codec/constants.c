@@ -35,8 +35,9 @@ static bool has_member(hr_decoder *decoder, hr_bytes document, const char *name)
 {
     hr_value value;
     hr_at at = document.data;
-    return decoder->bson ? hr_bson_find(document, name, &value)
-                         : hr_json_enter(&decoder->lexer, &at, name) == HR_OK && at;
+    return decoder->dialect == HR_DIALECT_BSON
+               ? hr_bson_find(document, name, &value)
+               : hr_json_enter(&decoder->lexer, &at, name) == HR_OK && at;
 }
 
 /* Opens the column's last document again. */

@@ -114,6 +114,7 @@ const hr_format_ops hr_binary_format = {
     .suffixes = (const char *const[]){NULL},
     .traits = HR_SOURCE_TYPED,
     .any_suffix = true,
+    .one_row = true,
     .open = binary_open,
     .next = binary_next,
     .close = free,

@@ -77,7 +77,7 @@ static const hr_format_ops *format_in_folder(const search *s, const char *path)
     if (s->format && (s->format->any_suffix || s->extensions))
         return s->format;
     const hr_format_ops *format = hr_format_of(path);
-    return format && format->any_suffix ? NULL : format;
+    return format && format->any_suffix && !format->create ? NULL : format;
 }
 
 /* Adds every visible file, with the format that its suffix gives, if any. An object store lists a

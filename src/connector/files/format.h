@@ -57,7 +57,7 @@ struct hr_format_ops {
     unsigned traits;        /* HR_SOURCE_TYPED or HR_SOURCE_DOCUMENTS, where one holds */
     bool one_schema;        /* of a written file; files without may be joined end to end */
     bool compresses_itself; /* other files are compressed whole */
-    bool any_suffix;        /* it is read from all of a folder's files, and only when asked for */
+    bool any_suffix;        /* when asked for, it is read from all of a folder's files */
     bool one_row;   /* a file is one batch of one row, with no `release`; small ones are packed */
     bool has_lines; /* a position is that of a byte, and messages name its line */
 

@@ -1,4 +1,5 @@
 /* Parquet files, through the bridge. */
+#include "connector/files/feed.h"
 #include "connector/files/planner.h"
 #include "connector/files/prune.h"
 
@@ -26,19 +27,29 @@ static hr_status parquet_cut(const hr_piece *whole, const hr_scan *scan, hr_plan
 {
     reader r;
     HR_TRY(read_footer(&r, whole, err));
+    /* The planner counts the whole file, so each group bears its share of the footer. */
+    int64_t footer = whole->file.size;
+    for (int i = 0; i < r.n_groups; i++)
+        footer -= r.groups[i].bytes;
+    int64_t share = HR_MAX(footer, 0) / HR_MAX(r.n_groups, 1);
     hr_piece piece = *whole;
     hr_status rc;
     do {
         int64_t bytes = 0, rows = 0, room = hr_planner_room(planner);
-        for (piece.end = piece.start; piece.end < r.n_groups && bytes < room; piece.end++) {
-            bytes += r.groups[piece.end].bytes;
-            rows += r.groups[piece.end].rows;
+        for (piece.end = piece.start; piece.end < r.n_groups; piece.end++) {
+            const hr_row_group *next = &r.groups[piece.end];
+            if (piece.end > piece.start && bytes + (next->bytes + share) / 2 > room)
+                break;
+            bytes += next->bytes + share;
+            rows += next->rows;
         }
         /* A row group cannot be cut, so threads share a large one by its columns. */
         piece.notes = json_integer(hr_planner_threads(planner, scan, bytes));
         rc = hr_planner_add(planner, &piece, bytes, rows, err);
         json_decref(piece.notes);
         piece.start = piece.end;
+        if (rc == HR_OK && piece.start < r.n_groups)
+            rc = hr_planner_end_split(planner, err);
     } while (rc == HR_OK && piece.start < r.n_groups);
     r.arrow->parquet_close(r.file);
     return rc;
@@ -103,7 +114,7 @@ static hr_status parquet_open(void **out, const hr_piece *piece, const hr_scan *
         r->end = r->start;
     for (int i = 0; i < r->start; i++)
         r->row = r->group_row += r->groups[i].rows;
-    r->counting = scan->columns && !scan->n_columns && !scan->filter && !scan->types_only;
+    r->counting = hr_scan_only_counts(scan) && !scan->types_only;
     if (!r->counting)
         HR_TRY(select_columns(r, piece, scan, err));
     size_t count = (size_t)(r->end - r->start);

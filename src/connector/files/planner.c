@@ -49,9 +49,11 @@ int64_t hr_planner_threads(const hr_planner *planner, const hr_scan *scan, int64
     return scan->limit < 0 ? HR_MAX(llround(share * (double)scan->parallelism), 1) : 1;
 }
 
-static hr_status close_split(hr_planner *planner, hr_error *err)
+hr_status hr_planner_end_split(hr_planner *planner, hr_error *err)
 {
     json_t *pieces = planner->pieces;
+    if (!pieces)
+        return HR_OK;
     planner->pieces = NULL;
     planner->closed++;
     return hr_plan_add_json(planner->plan, json_pack("{so}", "pieces", pieces), planner->bytes,
@@ -80,7 +82,7 @@ static hr_status add_piece(hr_planner *planner, const hr_piece *piece, int64_t c
     planner->bytes = piece->compression || planner->bytes < 0 ? -1 : planner->bytes + bytes;
     planner->rows = rows < 0 || planner->rows < 0 ? -1 : planner->rows + rows;
     if (full || json_array_size(planner->pieces) == HR_PIECE_LIMIT)
-        return close_split(planner, err);
+        return hr_planner_end_split(planner, err);
     return HR_OK;
 }
 
@@ -110,8 +112,8 @@ hr_status hr_plan_files(const hr_found *found, const hr_scan *scan, hr_plan *pla
         if (rc != HR_OK)
             hr_error_at(err, "%s", whole->name);
     }
-    if (rc == HR_OK && planner.pieces)
-        rc = close_split(&planner, err);
+    if (rc == HR_OK)
+        rc = hr_planner_end_split(&planner, err);
     json_decref(planner.pieces);
     return rc;
 }

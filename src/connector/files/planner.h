@@ -19,5 +19,7 @@ int64_t hr_planner_threads(const hr_planner *planner, const hr_scan *scan, int64
 /* `rows` is -1 when unknown. */
 hr_status hr_planner_add(hr_planner *planner, const hr_piece *piece, int64_t bytes, int64_t rows,
                          hr_error *err);
+/* Ends the present split, if it has pieces, although it has room left. */
+hr_status hr_planner_end_split(hr_planner *planner, hr_error *err);
 
 #endif

@@ -195,6 +195,12 @@ static hr_status tfrecord_copy(void *state, const hr_piece *staged, bool same_ty
     return rc;
 }
 
+static hr_status tfrecord_size(void *state, int64_t *out, hr_error *err)
+{
+    writer *w = state;
+    return w->arrow->output_size(w->output, out, err);
+}
+
 static hr_status tfrecord_finish(void *state, hr_error *err)
 {
     writer *w = state;
@@ -226,6 +232,7 @@ const hr_format_ops hr_tfrecord_format = {
     .create = tfrecord_create,
     .write = tfrecord_write,
     .copy = tfrecord_copy,
+    .size = tfrecord_size,
     .finish = tfrecord_finish,
     .destroy = tfrecord_destroy,
 };
