@@ -54,7 +54,7 @@ def test_partition_columns_are_like_any_other(tree):
     assert tree().select_columns(["v"]).to_arrow().to_pydict() == {"v": [0, 1, 2, 3]}
     assert tree().select_columns(["k"]).to_arrow().to_pydict() == {"k": ["1", "10", "2", None]}
     assert tree().filter("k = '2' OR v = 0").count() == 2
-    assert tree().filter("k IS NULL").select_columns(["v"]).take() == [{"v": 3}]
+    assert tree().filter("k IS NULL").select_columns(["v"]).take_all() == [{"v": 3}]
     assert tree().filter("k = 'none'").count() == 0
     assert tree(partitioning=None).schema().names == ["v"]
 
@@ -96,7 +96,7 @@ def test_pruned_files_are_not_opened(tmp_path, format):
         (tmp_path / f"k={k}").mkdir()
         (tmp_path / f"k={k}/f.{format}").write_text("damaged")
     for condition in "k = '2' AND v = 2", "NOT (k IN ('1', '3') OR v = 1)":
-        assert read(format, tmp_path).filter(condition).take() == [{"v": 2, "k": "2"}]
+        assert read(format, tmp_path).filter(condition).take_all() == [{"v": 2, "k": "2"}]
     assert read(format, tmp_path, partition_types="k: int8").filter("k % 2 = 0").count() == 2
     with pytest.raises(hr.HeadraceError, match="k=1"):
         read(format, tmp_path).filter("k = '2' OR v = 2").count()
@@ -107,7 +107,7 @@ def test_a_file_keeps_its_own_column(tmp_path, format):
     for k in 1, 2:
         put(tmp_path / f"t/k={k}/f.{format}", k=[k])
     data = read(format, tmp_path / "t")
-    assert data.filter("k = 2").take() == [{"k": 2}]
+    assert data.filter("k = 2").take_all() == [{"k": 2}]
     data.write_json(tmp_path / "out.jsonl")
     assert (tmp_path / "out.jsonl").read_text().replace(" ", "") == '{"k":1}\n{"k":2}\n'
 
@@ -123,12 +123,12 @@ def test_whole_documents_get_their_partitions(cli, tmp_path):
 def test_paths_extensions_and_missing_paths(tmp_path, format):
     put(a := tmp_path / f"a.{format}", v=[1])
     (b := tmp_path / "b.DAT").write_bytes(a.read_bytes())
-    assert read(format, f"file://{tmp_path}", include_paths=True).take() == [
+    assert read(format, f"file://{tmp_path}", include_paths=True).take_all() == [
         {"v": 1, "path": str(a)}
     ]
     for paths in tmp_path, tmp_path / "*":
         data = read(format, paths, include_paths="file", file_extensions=["dat"])
-        assert data.take() == [{"v": 1, "file": str(b)}]
+        assert data.take_all() == [{"v": 1, "file": str(b)}]
     missing = tmp_path / "missing"
     assert read(format, [missing, a, missing], ignore_missing_paths=True).count() == 1
     for paths, ignore in ([a, missing], False), ([missing], True):

@@ -147,6 +147,12 @@ static hr_status csv_copy(void *state, const hr_piece *staged, bool same_type, h
     return rc;
 }
 
+static hr_status csv_size(void *state, int64_t *out, hr_error *err)
+{
+    writer *w = state;
+    return w->arrow->output_size(w->output, out, err);
+}
+
 static hr_status csv_finish(void *state, hr_error *err)
 {
     writer *w = state;
@@ -181,6 +187,7 @@ const hr_format_ops hr_csv_format = {
     .create = csv_create,
     .write = csv_write,
     .copy = csv_copy,
+    .size = csv_size,
     .finish = csv_finish,
     .destroy = csv_destroy,
 };
