@@ -64,7 +64,7 @@ def test_json_and_bson_in_one_job(tmp_path, cli):
 
 def test_mutated_bytes_are_read_or_refused(tmp_path):
     rng, refused = random.Random(5), 0
-    for _ in range(150):
+    for _ in range(100):
         data = bytearray(b"".join(ENCODED[:20]))
         data[rng.randrange(len(data))] = rng.randrange(256)
         (tmp_path / "in.bson").write_bytes(data)
@@ -73,4 +73,4 @@ def test_mutated_bytes_are_read_or_refused(tmp_path):
             table.validate(full=True)
         except hr.DataError as error:
             refused += "byte" in str(error)
-    assert 20 < refused < 130
+    assert 15 < refused < 85

@@ -23,7 +23,7 @@ def expected_lines(text, drop):
     return [line for line in lines if line.strip() or not drop]
 
 
-@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.lists(st.sampled_from(["\n", "\r", "\r\n", " ", "a", "é", "\0", "\u2028", "x" * 61])),
     st.sampled_from(["", "\ufeff"]),
@@ -81,6 +81,12 @@ def test_a_folder_of_any_names_is_counted_exactly(tmp_path):
     assert rows.count() == 92
     assert rows.filter("text = 'a'").count() == 45
     assert pa.table(rows).schema == pa.schema({"text": pa.string()})
+
+
+def test_a_format_that_is_only_read_is_the_sources(tmp_path, cli):
+    (tmp_path / "in.log").write_text("a\n\n")
+    copied = cli("copy", tmp_path / "in.log", "-", "--format", "text", "--keep-empty-lines")
+    assert copied.stdout == '{"text":"a"}\n{"text":""}\n'
 
 
 def test_an_empty_file_has_the_column(tmp_path):

@@ -99,6 +99,7 @@ def test_one_list_anywhere_makes_the_column_a_list(path, tmp_path, splits, at):
     assert read(path, *records, override_num_blocks=splits)["n"].to_pylist() == values
     rows = hr.read_tfrecords(path, override_num_blocks=splits)
     assert pa.table(rows)["n"].to_pylist() == values
+    assert [row["n"] for row in rows.take_all()] == values
     rows.write_parquet(tmp_path / "out")
     assert hr.read_parquet(tmp_path / "out").to_arrow()["n"].to_pylist() == values
     rows.write_json(tmp_path / "out.jsonl")
@@ -263,6 +264,14 @@ def test_compression(path, tmp_path, name, module):
     (part,) = (tmp_path / "out").glob("[!._]*")
     assert module.decompress(part.read_bytes()) == data
     assert hr.read_tfrecords(tmp_path / "out").to_arrow() == table
+
+
+def test_partitions_and_paths(tmp_path):
+    table = pa.table({"n": [1, 2, 3], "k": ["a", "b", "b"]})
+    hr.from_arrow(table).write_tfrecords(tmp_path, partition_cols=["k"])
+    assert hr.read_tfrecords(tmp_path).to_arrow() == table
+    rows = hr.read_tfrecords(tmp_path, include_paths=True).filter("k = 'b' and n > 2").take_all()
+    assert [(row["n"], "/k=b/" in row["path"]) for row in rows] == [(3, True)]
 
 
 def test_no_changed_byte_goes_unseen(path):

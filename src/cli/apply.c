@@ -35,12 +35,19 @@ static const owner *find_target(const owners *all, const hr_argument *argument)
     return found;
 }
 
-/* When both ends declare an option, a choice such as --format says what to write. Any other, such
- * as --endpoint, says how to reach a server, which is plain only if just one end is on a server. */
-static const owner *choose_end(const owner *source, const owner *target, const hr_option *option)
+/* When both ends declare an option, a choice such as --format says what to write, unless only
+ * the source offers it. Any other, such as --endpoint, says how to reach a server, which is plain
+ * only if just one end is on a server. */
+static const owner *choose_end(const owner *source, const owner *target,
+                               const hr_argument *argument)
 {
-    if (option->choices)
-        return target;
+    const char *read = declared(source, argument)->choices;
+    const char *written = declared(target, argument)->choices;
+    if (written)
+        return read && hr_is_choice(read, argument->value) &&
+                       !hr_is_choice(written, argument->value)
+                   ? source
+                   : target;
     if (source->remote == target->remote)
         return NULL;
     return source->remote ? source : target;
@@ -54,7 +61,7 @@ static hr_status find_owner(const owner **out, const owners *all, const hr_argum
     if (declared(&all->job, argument))
         *out = &all->job;
     else if (of_source && target)
-        *out = choose_end(&all->source, target, declared(target, argument));
+        *out = choose_end(&all->source, target, argument);
     else
         *out = of_source ? &all->source : target;
     if (*out)

@@ -38,15 +38,16 @@ static __attribute__((noinline)) hr_status put_slowly(hr_decoder *decoder, hr_bu
     return hr_decoder_put(decoder, item, slot, &value);
 }
 
+HR_INLINE bool holds_floats(const hr_builder *builder)
+{
+    return builder->slot_bytes == sizeof(float) && builder->type->kind == HR_KIND_FLOAT;
+}
+
 HR_INLINE hr_status put_floats(hr_decoder *decoder, hr_builder *item, uint32_t slot,
                                const hr_feature *feature)
 {
-    if (HR_LIKELY(item->slot_bytes == sizeof(float) && item->type->kind == HR_KIND_FLOAT)) {
-        uint8_t *to = item->slots + (size_t)slot * sizeof(float);
-        if (feature->count == 1)
-            memcpy(to, feature->values.data, sizeof(float));
-        else
-            memcpy(to, feature->values.data, feature->values.size);
+    if (HR_LIKELY(holds_floats(item))) {
+        memcpy(item->slots + slot * sizeof(float), feature->values.data, feature->values.size);
         item->length += feature->count;
         return HR_OK;
     }
@@ -182,35 +183,79 @@ HR_INLINE hr_status put_feature(hr_decoder *decoder, hr_builder *column, uint32_
                                           : HR_OK;
 }
 
-/* *guess is the column whose key came next in the last record. */
-HR_INLINE hr_status decode_entry(hr_decoder *decoder, hr_bytes entry, uint32_t row,
-                                 hr_builder ***guess)
+/* The five bytes between a key and one packed number of `size` bytes: the lengths of the Feature,
+ * the list and the number, with the tags of the last two. */
+HR_INLINE bool opens_number(hr_at at, hr_feature_kind kind, uint64_t size)
+{
+    uint64_t spelled = size * 0x0100010001 + 0x020004 + ((uint64_t)HR_PROTO_TAG(kind) << 8) +
+                       ((uint64_t)HR_PROTO_TAG(1) << 24);
+    return (hr_load_u64(at) & 0xFFFFFFFFFF) == spelled;
+}
+
+/* Most features are one number, for a column that has had such numbers. */
+HR_INLINE bool try_number(hr_builder *column, uint32_t row, hr_at at, hr_at end)
+{
+    hr_at number = at + 5;
+    uint64_t size = (uint64_t)(end - number), bits;
+    if (column->shortcut == HR_SHORTCUT_INT64)
+        return size <= 10 && opens_number(at, HR_FEATURE_INT64, size) &&
+               hr_proto_varint(number, &bits) == end &&
+               hr_try_integer(column, row, (int64_t)bits, HR_VALUE_INT64);
+    return size == sizeof(float) && holds_floats(column) &&
+           opens_number(at, HR_FEATURE_FLOAT, sizeof(float)) &&
+           hr_try_store(column, row, HR_SHORTCUT_NONE, number, sizeof(float));
+}
+
+/* Where the length of the entry's Feature is, if only its key comes before that; else NULL. */
+static hr_at after_key(hr_bytes entry, hr_bytes key)
+{
+    hr_at tag = key.data + key.size;
+    return key.data == entry.data + 2 && *tag == HR_PROTO_TAG(2) ? tag + 1 : NULL;
+}
+
+/* `at` is as after_key says. */
+static __attribute__((noinline)) hr_status decode_feature(hr_decoder *decoder, hr_builder *column,
+                                                          uint32_t row, hr_bytes entry, hr_at at)
 {
     hr_at end = entry.data + entry.size;
-    hr_builder *column = **guess;
-    hr_bytes key, message = {0};
-    bool usual = column && hr_key_is_at(column, entry.data) &&
-                 hr_proto_bytes(entry.data + column->key_size + 3, end, &message) == end;
-    if (HR_UNLIKELY(!usual)) {
-        if (!hr_entry_key(entry, &key))
-            return damaged(decoder);
-        if (!(column = hr_decoder_field(decoder, decoder->root, key, *guess)))
-            return decoder->err->status;
-        hr_at value = key.data + key.size;
-        usual = key.data == entry.data + 2 && *value == HR_PROTO_TAG(2) &&
-                hr_proto_bytes(value + 1, end, &message) == end;
-    }
-    *guess = &column->next;
-    if (column->shortcut == HR_SHORTCUT_SKIP)
-        return HR_OK;
+    hr_bytes message = {0};
     hr_feature feature = {0};
-    if (HR_UNLIKELY(!usual || !hr_feature_read_usual(message, &feature))) {
+    if (HR_UNLIKELY(!at || hr_proto_bytes(at, end, &message) != end ||
+                    !hr_feature_read_usual(message, &feature))) {
         hr_feature gathered; /* so that `feature` can stay in registers */
         if (!hr_entry_feature(entry, &decoder->values, &gathered))
             return damaged(decoder);
         feature = gathered;
     }
     return put_feature(decoder, column, row, &feature);
+}
+
+/* **guess is the column whose key came next in the last record. */
+HR_INLINE hr_status decode_entry(hr_decoder *decoder, hr_bytes entry, uint32_t row,
+                                 hr_builder ***guess)
+{
+    hr_at end = entry.data + entry.size, at = NULL;
+    hr_builder *column = **guess;
+    hr_bytes key, message;
+    if (HR_LIKELY(column && hr_key_is_at(column, entry.data))) {
+        at = entry.data + column->key_size + 3;
+        if (try_number(column, row, at, end)) {
+            *guess = &column->next;
+            return HR_OK;
+        }
+    }
+    /* A guess holds only if no other key follows the Feature. */
+    if (!at || hr_proto_bytes(at, end, &message) != end) {
+        if (!hr_entry_key(entry, &key))
+            return damaged(decoder);
+        if (!(column = hr_decoder_field(decoder, decoder->root, key, *guess)))
+            return decoder->err->status;
+        at = after_key(entry, key);
+    }
+    *guess = &column->next;
+    if (column->shortcut == HR_SHORTCUT_SKIP)
+        return HR_OK;
+    return decode_feature(decoder, column, row, entry, at);
 }
 
 static hr_status decode_features(hr_decoder *decoder, hr_bytes features, uint32_t row)

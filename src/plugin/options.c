@@ -91,7 +91,7 @@ static json_t *parse_value(hr_option_kind kind, const char *text)
     }
 }
 
-static bool is_choice(const char *choices, const char *text)
+bool hr_is_choice(const char *choices, const char *text)
 {
     for (size_t size; *choices; choices += size + (choices[size] == '|')) {
         size = strcspn(choices, "|");
@@ -106,7 +106,7 @@ static bool is_allowed(const hr_option *option, const json_t *value)
     switch (option->kind) {
     case HR_OPTION_TEXT:
         return json_is_string(value) &&
-               (!option->choices || is_choice(option->choices, json_string_value(value)));
+               (!option->choices || hr_is_choice(option->choices, json_string_value(value)));
     case HR_OPTION_INTEGER:
     case HR_OPTION_SIZE: return json_is_integer(value) && json_integer_value(value) >= 0;
     case HR_OPTION_NUMBER: return json_is_number(value);

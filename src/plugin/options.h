@@ -9,6 +9,7 @@
 hr_status hr_options_check(json_t **out, const hr_option *table, const json_t *given,
                            const char *owner, hr_error *err);
 const hr_option *hr_option_find(const hr_option *table, const char *name);
+bool hr_is_choice(const char *choices, const char *text);
 
 static inline const hr_options *hr_options_of(const json_t *checked)
 {
