@@ -199,9 +199,8 @@ def test_files_of_different_types_give_one_schema(tmp_path):
     pq.write_table(pa.table({"x": pa.array([1, 2], pa.int32())}), tmp_path / "a.parquet")
     pq.write_table(pa.table({"x": [2.5], "y": ["late"]}), tmp_path / "b.parquet")
     rows = hr.read_parquet(tmp_path)
-    assert {b.schema for b in rows.iter_batches(batch_size=1, batch_format="pyarrow")} == {
-        rows.schema()
-    }
+    schemas = {batch.schema for batch in rows.iter_batches(batch_size=1, batch_format="pyarrow")}
+    assert schemas == {pa.schema({"x": pa.float64(), "y": pa.string()})}
 
 
 def test_documents_widen_in_a_plain_loop_and_are_settled_for_a_shuffle(tmp_path):

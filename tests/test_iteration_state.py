@@ -117,7 +117,24 @@ def test_a_seeded_shuffle_is_iterated_in_its_own_order():
     assert row_ids(rows.iter_rows()) == rows.to_arrow()["id"].to_pylist()
 
 
-def test_a_state_of_something_else_is_refused(tmp_path):
+def test_a_job_with_a_function_resumes_and_is_known_by_the_function_s_name():
+    def doubled(batch):
+        return {"id": 2 * batch["id"]}
+
+    taken, state = stop_after(numbers(50).map_batches(doubled).iter_batches(**SHUFFLED), 2)
+    rest = resumed(numbers(50, splits=3).map_batches(doubled).iter_batches(**SHUFFLED), state)
+    assert sorted(flat(taken + ids(rest))) == list(range(0, 100, 2))
+    with pytest.raises(hr.UsageError, match="another data set"):
+        resumed(numbers(50).map_batches(lambda batch: batch).iter_batches(**SHUFFLED), state)
+
+
+def test_a_function_after_a_shard_sees_only_that_rank_s_rows():
+    seen = []
+    rows = numbers(10).shard(1, 2).map(lambda row: seen.append(row["id"]) or row)
+    assert row_ids(rows) == seen == [5, 6, 7, 8, 9]
+
+
+def test_a_state_of_something_else_is_refused():
     _, state = stop_after(numbers(100).iter_batches(**SHUFFLED), 3)
     for rows, settings, message in [
         (numbers(100), SHUFFLED | {"batch_size": 5}, "batch_size=10, not 5"),

@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from . import _batches, _core
-from ._batches import Array, Row
+from . import _batches, _buffers, _core
+from ._batches import Row
+from ._buffers import Array
 from .errors import UsageError
 
 if TYPE_CHECKING:
@@ -115,7 +116,7 @@ def _made_natively(field: pa.Field) -> bool:
 def _values(batch: pa.RecordBatch, index: int) -> list[Any]:
     column = batch.column(index)
     if column.type in (pa.timestamp("s"), pa.timestamp("ms"), pa.timestamp("us")):
-        times = column.to_numpy(zero_copy_only=False)
+        times = _buffers.as_numpy(column)
         # NumPy is far quicker than pyarrow, but gives integers past the years of a datetime.
         if ((times >= np.datetime64("0001")) & (times < np.datetime64("10000"))).all():
             values: list[Any] = times.tolist()

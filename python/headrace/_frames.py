@@ -85,8 +85,7 @@ def _in_spark(kind: pa.DataType) -> pa.DataType:
 
 
 def to_spark(table: pa.Table, spark: Any) -> Any:
-    from pyspark.sql.pandas.types import from_arrow_schema
-
+    from_arrow_schema = framework("pyspark.sql.pandas.types").from_arrow_schema
     table = _retyped(table, _in_spark)
     # Left to itself, Spark would place a time that has no zone in the session's.
     return spark.createDataFrame(table, from_arrow_schema(table.schema, prefer_timestamp_ntz=True))

@@ -254,8 +254,8 @@ class Batches(Generic[T]):
             for run in runs:
                 cursor.rows_before += cursor.run_rows
                 cursor.items_taken, cursor.run_rows = 0, run.num_rows
-                cursor.item_rows = self._settings.batch_size or run.num_rows
-                for cursor.items_taken, item in enumerate(self._cut(run, cursor.item_rows), 1):
+                cursor.item_rows = rows = self._settings.batch_size or run.num_rows
+                for cursor.items_taken, item in enumerate(self._cut(run, rows), 1):
                     yield item
 
 

@@ -93,7 +93,11 @@ def mix(*values: object) -> int:
 
 def identify(job: Job) -> tuple[str, str | None]:
     """Hashes of a job and of its input; a user's source may be unable to give the second."""
-    with job.call() as call:
+    # How rows are grouped for a user's function depends on the machine.
+    steps = tuple(step for step in job.steps if step["type"] != "rebatch")
+    with replace(job, steps=steps).call() as call:
         (definition, read), _ = _core.identify(*call)
+    if job.plugins:
+        definition += f"-{mix(*(getattr(p, 'name', type(p).__name__) for p in job.plugins)):x}"
     unknown = any(isinstance(p, Datasource) and p.identify() is None for p in job.plugins)
     return definition, None if unknown else read

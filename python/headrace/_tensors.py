@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from . import _cuts
-from ._batches import Array
+from ._buffers import Array
 from ._frames import framework
 from .errors import DataError, UsageError
 

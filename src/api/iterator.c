@@ -5,6 +5,7 @@
  */
 #include "api/job.h"
 
+#include "connector/files/files.h"
 #include "engine/identity.h"
 #include "engine/prefetch.h"
 #include "engine/ranges.h"
@@ -102,8 +103,9 @@ static hr_status on_planned(void *user, hr_lead *lead, hr_error *err)
     hr_run *run = lead->run;
     iterator->block_bytes = run->context.block_bytes;
     iterator->repeatable = run->source_traits & HR_SOURCE_REPEATABLE;
-    unsigned pinned = HR_SOURCE_TYPED | (needs_one_schema(how) ? HR_SOURCE_DOCUMENTS : 0);
-    if (!lead->type && run->source_traits & pinned)
+    /* A user's own source of batches may have no end, and mostly keeps to one type. */
+    bool widens = run->source_traits & HR_SOURCE_DOCUMENTS || run->source_ops == &hr_files_source;
+    if (!lead->type && (run->source_traits & HR_SOURCE_TYPED || (widens && needs_one_schema(how))))
         HR_TRY(pin_schema(lead, err));
     const hr_world *first = how->n_earlier ? how->earlier : &how->world;
     bool seeks = !how->n_earlier && first->consumed && !how->shuffle_rows;

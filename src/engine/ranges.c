@@ -5,7 +5,7 @@
 
 static bool keeps_rows(const json_t *step)
 {
-    static const char *const types[] = {"select", "drop", "rename", "with_column"};
+    static const char *const types[] = {"select", "drop", "rename", "with_columns"};
     const char *type = hr_json_text(step, "type");
     for (size_t i = 0; type && i < HR_COUNT(types); i++)
         if (strcmp(type, types[i]) == 0)

@@ -149,7 +149,7 @@ class Iteration(Rows):
         return tf_dataset(batches, sample, groups)
 
     def shard(self, rank: int, world_size: int, equal: bool = True) -> Shard:
-        """One of `world_size` disjoint parts. Each rank builds the same data set, and takes its own.
+        """One of `world_size` disjoint parts. Each rank builds this data set, and takes its own.
 
         With `equal`, all parts have as many rows, so up to `world_size - 1` rows are in none.
         A shuffle with no seed takes one from the epoch alone, so that all ranks agree on it.
