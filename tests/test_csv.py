@@ -3,6 +3,7 @@
 import gzip
 import json
 import math
+import random
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -256,3 +257,17 @@ def test_partitions_and_paths_are_columns(tmp_path):
     rows = hr.read_csv(tmp_path, include_paths=True).filter("k = '2' OR v = 10").take_all()
     assert [(row["v"], row["k"]) for row in rows] == [(10, "1"), (20, "2"), (21, "2")]
     assert rows[0]["path"].endswith("k=1/f.csv")
+
+
+@pytest.mark.parametrize("kind", ["int64", "double"])
+def test_the_quick_ways_read_what_the_slow_way_does(read, kind):
+    """`null_values` sends every cell the slow way."""
+    rng = random.Random(kind)
+    cells = ["".join(rng.choices("0001279.-", k=rng.randrange(11))) for _ in range(20_000)]
+    cells += [str(round(rng.uniform(-999, 999), rng.randrange(4)) or "") for _ in range(5000)]
+    cells += [f"{rng.random():.{rng.randrange(14, 20)}g}" for _ in range(5000)]
+    options = {"schema": f"x: {kind}", "on_error": "null"}
+    quick = read(column(*cells), **options).to_arrow()["x"].to_pylist()
+    assert quick == read(column(*cells), null_values=["none"], **options).to_arrow()["x"].to_pylist()
+    assert all(got is None or got == float(cell) for got, cell in zip(quick, cells, strict=True))
+    assert quick.count(None) < 22_000

@@ -135,5 +135,5 @@ def _with_types(rows: Dataset, types: dict[str, Any]) -> Any:
     """The schema of `rows` with `types` for some columns. It takes a pass over the rows."""
     import pyarrow as pa
 
-    fields = [pa.field(f.name, types.get(f.name, f.type)) for f in rows.schema()]
+    fields = [pa.field(f.name, types.get(f.name, f.type)) for f in rows.schema().base_schema]
     return pa.schema(fields)

@@ -4,8 +4,7 @@
 
 #include "base/calendar.h"
 #include "codec/csv_cell.h"
-
-#define EACH_BYTE(byte) (0x0101010101010101u * (uint8_t)(byte))
+#include "codec/csv_digits.h"
 
 typedef enum spelling {
     WAY_NONE,
@@ -17,26 +16,15 @@ typedef enum spelling {
     WAY_TIMESTAMP
 } spelling;
 
-/* From 1 to 8 digits, in the low bytes of `word`. */
-HR_INLINE bool eight_digits(uint64_t word, size_t count, uint64_t *out)
-{
-    word = (word ^ EACH_BYTE('0')) << (64 - 8 * count);
-    bool digits = !((word | (word + EACH_BYTE(0x76))) & EACH_BYTE(0x80));
-    word = (word * (1 + (10 << 8)) >> 8) & 0x00FF00FF00FF00FFu;
-    word = (word * (1 + (100 << 16)) >> 16) & 0x0000FFFF0000FFFFu;
-    *out = word * (1 + ((uint64_t)10000 << 32)) >> 32;
-    return digits;
-}
-
 HR_INLINE bool read_digits(const uint8_t *at, size_t count, uint64_t *out)
 {
     if (HR_LIKELY(count - 1 < 8))
-        return eight_digits(hr_load_u64(at), count, out);
+        return hr_eight_digits(hr_load_u64(at), count, out);
     size_t first = (count - 1) % 8 + 1;
-    if (count - 1 >= 19 || !eight_digits(hr_load_u64(at), first, out))
+    if (count - 1 >= 19 || !hr_eight_digits(hr_load_u64(at), first, out))
         return false;
     for (uint64_t next; first < count; first += 8) {
-        if (!eight_digits(hr_load_u64(at + first), 8, &next))
+        if (!hr_eight_digits(hr_load_u64(at + first), 8, &next))
             return false;
         *out = *out * 100000000 + next;
     }
@@ -60,8 +48,9 @@ HR_INLINE bool read_real(const uint8_t *at, size_t size, uint8_t point, double *
     bool negative = *at == '-';
     size_t count = size - negative;
     if (HR_LIKELY(count - 1 < 8)) {
-        uint64_t word = hr_load_u64(at + negative), others = word ^ EACH_BYTE(point), digits;
-        uint64_t points = (others - EACH_BYTE(1)) & ~others & EACH_BYTE(0x80) >> (64 - 8 * count);
+        uint64_t word = hr_load_u64(at + negative), others = word ^ HR_EACH_BYTE(point), digits;
+        uint64_t points =
+            (others - HR_EACH_BYTE(1)) & ~others & HR_EACH_BYTE(0x80) >> (64 - 8 * count);
         uint64_t before = ((points & -points) >> 7) - 1;
         size_t whole =
             HR_MIN((size_t)__builtin_ctzll(points | (uint64_t)1 << 63) / 8 + !points, count);
@@ -69,7 +58,7 @@ HR_INLINE bool read_real(const uint8_t *at, size_t size, uint8_t point, double *
         bool odd =
             (!whole) | ((points != 0) & (whole == count)) | ((whole > 1) & ((uint8_t)word == '0'));
         if (HR_LIKELY(!odd &&
-                      eight_digits((word & before) | (word >> 8 & ~before), count, &digits))) {
+                      hr_eight_digits((word & before) | (word >> 8 & ~before), count, &digits))) {
             *out = (double)(int64_t)digits / divisors[negative][count - whole];
             return true;
         }
@@ -112,7 +101,7 @@ HR_INLINE bool read_timestamp(hr_csv_decoder *decoder, const uint8_t *at, size_t
     if (size < 19 || (at[10] != ' ' && at[10] != 'T') || !read_day(decoder, at, &days))
         return false;
     uint64_t clock = hr_load_u64(at + 11) ^ hr_load_u64("00:00:00"), fraction = 0;
-    uint64_t too_high = (clock | (clock + 0x767A7F767A7F767Du)) & EACH_BYTE(0x80);
+    uint64_t too_high = (clock | (clock + 0x767A7F767A7F767Du)) & HR_EACH_BYTE(0x80);
     clock = clock * 10 + (clock >> 8);
     int64_t hour = (uint8_t)clock, minute = (uint8_t)(clock >> 24), second = (uint8_t)(clock >> 48);
     if (too_high || hour > 23)
@@ -180,7 +169,19 @@ HR_INLINE size_t run(hr_csv_decoder *decoder, hr_builder *builder, size_t column
                zoned = way == WAY_TIMESTAMP && type->format[4];
     const int scale = type->scale;
     void *slots = builder->slots;
+    /* Where four at a time fail at once, they are tried ever more rarely. */
+    size_t next_try = (way == WAY_INTEGER || way == WAY_REAL) && nullable ? row : SIZE_MAX,
+           pause = 4;
     for (; row < n_rows; row++) {
+        if (row == next_try) {
+            size_t count = hr_csv_short_numbers(
+                (hr_csv_cells){text, ends, rows + row, n_rows - row}, way == WAY_REAL ? point : 0,
+                slots, builder->nulls, first + row, &builder->has_nulls);
+            if ((row += count) == n_rows)
+                break;
+            pause = count ? 4 : 4 * pause;
+            next_try = row + pause;
+        }
         hr_bytes cell = cell_at(text, ends + rows[row], syntax.skip_spaces);
         const uint8_t *at = cell.data;
         size_t slot = first + row, size = cell.size;

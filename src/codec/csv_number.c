@@ -7,6 +7,7 @@
 
 #include "base/calendar.h"
 #include "base/number.h"
+#include "codec/csv_digits.h"
 
 /* The significant digits of a number, which is `digits` times ten to the `exponent`. */
 typedef struct decimal {
@@ -19,9 +20,11 @@ static bool is_digit(uint8_t byte)
     return (uint8_t)(byte - '0') < 10;
 }
 
-static const uint8_t *add_digits(const uint8_t *at, const uint8_t *end, uint64_t *digits)
+HR_INLINE const uint8_t *add_digits(const uint8_t *at, const uint8_t *end, uint64_t *digits)
 {
-    uint64_t sum = *digits;
+    uint64_t sum = *digits, next;
+    for (; end - at >= 8 && hr_eight_digits(hr_load_u64(at), 8, &next); at += 8)
+        sum = sum * 100000000 + next;
     for (; at < end && is_digit(*at); at++)
         sum = sum * 10 + (*at - '0');
     *digits = sum;
@@ -52,20 +55,20 @@ static bool prints_as(double real, hr_bytes text)
     return significant(got, hr_text_bytes(printed)) == count && memcmp(got, wanted, count) == 0;
 }
 
-static bool holds(double real, decimal number, hr_bytes text)
+/* The usual long fraction, from a quotient that is wider than a double. False where that is too
+ * close to tell the nearest double, or whether that is within half of the last digit. */
+static bool divide_wide(decimal number, double *out)
 {
-    if (number.count <= DBL_DIG && (isnormal(real) || !number.count))
-        return true;
-    /* The usual long fraction is within half a last digit, which a wider product shows. */
-    if (LDBL_MANT_DIG >= 64 && number.count <= 17 && number.exponent <= 0 &&
-        number.exponent >= -27) {
-        int first = HR_MIN(-number.exponent, 18);
-        long double scale = (long double)hr_power_of_ten[first] *
-                            (long double)hr_power_of_ten[-number.exponent - first];
-        if (fabsl(fabs(real) * scale - (long double)(int64_t)number.digits) < 0.49L)
-            return true;
-    }
-    return prints_as(real, text);
+    if (LDBL_MANT_DIG < 64 || number.count > 17 || number.exponent > 0 || number.exponent < -27)
+        return false;
+    int first = HR_MIN(-number.exponent, 18);
+    long double scale = (long double)hr_power_of_ten[first] *
+                        (long double)hr_power_of_ten[-number.exponent - first];
+    long double wide = (long double)(int64_t)number.digits / scale;
+    *out = (double)wide;
+    long double error = wide - *out, other = wide + error;
+    bool tie = error != 0 && (double)other == other;
+    return !tie && fabsl(error * scale) < 0.49L;
 }
 
 bool hr_csv_plain_real(hr_bytes text, double *out)
@@ -91,13 +94,16 @@ bool hr_csv_plain_real(hr_bytes text, double *out)
             return false;
         number.exponent += at[1] == '-' ? -(int)exponent : (int)exponent;
     }
-    if (number.count <= DBL_DIG && number.exponent <= 0 && number.exponent >= -18) {
-        /* Both sides are exact as doubles, so the quotient is rounded correctly. */
-        double size = (double)(int64_t)number.digits / (double)hr_power_of_ten[-number.exponent];
-        *out = text.data[0] == '-' ? -size : size;
-        return true;
-    }
-    return hr_parse_double(text, out) && holds(*out, number, text);
+    double size;
+    /* Both sides are exact as doubles, so the quotient is rounded correctly. */
+    if (number.count <= DBL_DIG && number.exponent <= 0 && number.exponent >= -18)
+        size = (double)(int64_t)number.digits / (double)hr_power_of_ten[-number.exponent];
+    else if (!divide_wide(number, &size))
+        return hr_parse_double(text, out) &&
+               ((number.count <= DBL_DIG && (isnormal(*out) || !number.count)) ||
+                prints_as(*out, text));
+    *out = text.data[0] == '-' ? -size : size;
+    return true;
 }
 
 /* A number, respelled with a point, no groups, no plus and a signed exponent. */
