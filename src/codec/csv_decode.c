@@ -353,19 +353,19 @@ hr_status hr_csv_decode(hr_csv_decoder *decoder, const hr_block *block, int64_t 
                         hr_arena *arena, hr_decoded *out, int64_t *empty_rows, hr_error *err)
 {
     *out = (hr_decoded){0};
-    const hr_batch *constants = NULL;
     decoder->err = err;
     decoder->text = block->data;
     decoder->layout = hr_csv_layout_of(block);
     if (decoder->names != decoder->layout->names)
-        HR_TRY(bind_columns(decoder, constants));
+        HR_TRY(bind_columns(decoder, block->constants));
     do {
         HR_TRY(run_pass(decoder, most_rows));
         if (!decoder->again && decoder->root->length == most_rows)
             HR_TRY(look_ahead(decoder, block));
     } while (decoder->again);
-    for (size_t i = 0; constants && i < constants->type->n_children; i++)
-        HR_TRY(hr_csv_fill(decoder, constants->type->children[i], constants->array.children[i]));
+    for (size_t i = 0; block->constants && i < block->constants->type->n_children; i++)
+        HR_TRY(hr_csv_fill(decoder, block->constants->type->children[i],
+                           block->constants->array.children[i]));
     if (!decoder->type && !(decoder->type = hr_builder_type(decoder->root)))
         return hr_no_memory(err);
     if (decoder->n_faults)
