@@ -179,8 +179,13 @@ def test_on_ray_each_worker_has_one_instance_and_a_gpu(ray_cluster, splits, tmp_
 
 
 def test_on_ray_an_exception_comes_back(ray_cluster, splits):
-    with hr.runner("ray"), pytest.raises(KeyError, match="absent"):
-        splits.map(lambda row: row["absent"]).count()
+    class Fails:
+        def __call__(self, row):
+            raise KeyError(os.getpid())
+
+    with hr.runner("ray"), pytest.raises(KeyError) as caught:
+        splits.map(Fails, concurrency=1).count()
+    assert eventually(lambda: not is_running(caught.value.args[0]))
 
 
 def test_under_ray_data_each_worker_has_one_instance(ray_cluster, splits, tmp_path):

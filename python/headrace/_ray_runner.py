@@ -108,8 +108,13 @@ class _Tasks:
         reference: object = self._remote.remote(shipment, task)
         return reference
 
-    def cancel(self, reference: object, force: bool) -> None:
-        import_ray().cancel(reference, force=force)
+    def cancel(self, running: list[object]) -> None:
+        """Interrupts the tasks, so that they tidy up, and kills those that do not end."""
+        ray = import_ray()
+        for force in False, True:
+            for task in running:
+                ray.cancel(task, force=force)
+            running = _still_running(running)
 
 
 class _Actors:
@@ -136,10 +141,19 @@ class _Actors:
         self._doing[reference] = actor
         return reference
 
-    def cancel(self, reference: object, force: bool) -> None:
-        """Ray cannot interrupt an actor's call."""
-        if actor := self._doing.pop(reference, None):
-            import_ray().kill(actor)
+    def cancel(self, running: list[object]) -> None:
+        """Ray cannot interrupt an actor. Idle ones would live as long as the traceback."""
+        while self._doing:
+            import_ray().kill(self._doing.popitem()[1])
+        _still_running(running)
+
+
+def _still_running(tasks: list[object]) -> list[object]:
+    if tasks:
+        _, tasks = import_ray().wait(
+            tasks, num_returns=len(tasks), timeout=CANCEL_SECONDS, fetch_local=False
+        )
+    return tasks
 
 
 class RayRunner:
@@ -213,16 +227,9 @@ class RayRunner:
         return index, receipt, stream
 
     def cancel(self) -> None:
-        """Interrupts the tasks, so that they tidy up, and kills those that do not end."""
         self._queued.clear()
         running, self._running = list(self._running), {}
-        for force in False, True:
-            for task in running:
-                self._workers.cancel(task, force)
-            if running:
-                _, running = self._ray.wait(
-                    running, num_returns=len(running), timeout=CANCEL_SECONDS, fetch_local=False
-                )
+        self._workers.cancel(running)
 
 
 @functools.cache
