@@ -51,7 +51,7 @@ def test_help_lists_what_each_command_takes(cli):
         assert f"  {command} SOURCE" in overview
         text = output(cli(command, "--help"))
         assert "--spill-dir" in text and "--read-preference" in text
-        assert ("--compression" in text) == (command == "copy")
+        assert ("--partition-by" in text) == (command == "copy")
         assert ("-n, --limit" in text) == (command == "head")
         assert max(map(len, text.splitlines())) <= 100
 

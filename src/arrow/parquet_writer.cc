@@ -9,7 +9,8 @@
 #include "internal.h"
 
 struct hr_parquet_writer {
-    arrow::ProxyMemoryPool pool{arrow::default_memory_pool()};
+    /* The default pool clears new huge pages for each thread, which costs a quarter of the time. */
+    arrow::ProxyMemoryPool pool{arrow::system_memory_pool()};
     std::shared_ptr<arrow::internal::ThreadPool> encoders;
     std::unique_ptr<parquet::arrow::FileWriter> file;
     std::unique_ptr<hr_output> output; /* abandoned before `file` can write a footer to it */

@@ -89,10 +89,16 @@ static hr_status judge_groups(void *user, const hr_filter *condition, uint8_t *o
     return rc;
 }
 
+/* Threads meet after each batch, which a small one does not pay for. */
+static int useful_threads(const hr_context *context, int64_t wanted)
+{
+    return context->block_bytes < HR_MIB ? 1 : (int)HR_MIN(wanted, context->threads);
+}
+
 static hr_status select_columns(reader *r, const hr_piece *piece, const hr_scan *scan,
                                 hr_error *err)
 {
-    int threads = (int)HR_MIN(json_integer_value(piece->notes), piece->context->threads);
+    int threads = useful_threads(piece->context, json_integer_value(piece->notes));
     struct ArrowSchema schema;
     HR_TRY(r->arrow->parquet_select(r->file, scan, threads, &schema, err));
     hr_status rc = hr_type_import(&r->type, &schema, err);
@@ -204,7 +210,7 @@ static hr_status parquet_create(void **out, const hr_part *part, hr_error *err)
     struct ArrowSchema schema;
     HR_TRY(hr_type_export(part->type, &schema, err));
     return w->arrow->parquet_create(&w->file, part->store->fs, part->path, &schema,
-                                    part->compression, part->memory, part->threads, err);
+                                    part->compression, part->memory, useful_threads(part->context, part->threads), err);
 }
 
 static hr_status parquet_write(void *state, const hr_batch *batch, hr_error *err)

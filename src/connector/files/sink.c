@@ -1,13 +1,11 @@
 /* The sink: its options, standard output, and the way into the staged write. */
-#include <errno.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include "base/json.h"
-#include "codec/encode.h"
 #include "connector/files/csv.h"
 #include "connector/files/files.h"
 #include "connector/files/pieces.h"
+#include "connector/files/print.h"
 #include "connector/files/stage.h"
 #include "connector/files/tfrecord.h"
 #include "plugin/options.h"
@@ -61,8 +59,7 @@ typedef struct writer {
     json_t *pieces; /* NULL when no file is written; else one of these two adds to it */
     hr_piece_writer *files;
     hr_partitioner *partitions;
-    hr_buf text;
-    bool pipe_closed;
+    hr_printer printer;
 } writer;
 
 static hr_status at_target(const sink *self, hr_status rc, hr_error *err)
@@ -87,7 +84,9 @@ static hr_status choose_format(sink *self, const char *name, hr_error *err)
 {
     hr_target *target = &self->target;
     const hr_format_ops *asked = hr_format_named(name), *implied = &hr_json_format;
-    if (!self->standard_output) {
+    if (self->standard_output) {
+        implied = asked && asked->has_lines ? asked : implied;
+    } else {
         implied = target->address.folder ? NULL : hr_format_of(target->address.path);
         implied = implied && implied->create ? implied : NULL;
         target->has_suffix = implied != NULL;
@@ -158,7 +157,9 @@ static unsigned traits_of(const sink *self)
     const hr_target *target = &self->target;
     /* Only one writer can keep every file between two limits. */
     bool alone = target->has_suffix || (target->min_rows && target->max_rows);
-    return (self->standard_output ? HR_SINK_ORDERED | HR_SINK_LOCAL : HR_SINK_STAGED) |
+    if (self->standard_output)
+        return HR_SINK_ORDERED | HR_SINK_LOCAL | (target->format->one_schema ? 0 : HR_SINK_DOCUMENTS);
+    return HR_SINK_STAGED |
            (target->format->one_schema || target->partition_by ? HR_SINK_WIDENS
                                                                : HR_SINK_DOCUMENTS) |
            (alone ? HR_SINK_ONE_WRITER : 0);
@@ -266,7 +267,7 @@ static void sink_close(void *state)
     hr_partitioner_free(w->partitions);
     json_decref(w->pieces);
     w->sink->writers--;
-    hr_buf_free(&w->text);
+    hr_printer_clear(&w->printer, &w->sink->target);
     free(w);
 }
 
@@ -301,24 +302,11 @@ static hr_status sink_open(void *state, const hr_write *write, hr_task *task, vo
     return at_target(self, rc, err);
 }
 
-/* The command ends with SIGPIPE. A program that ignores it has the rest of the rows dropped. */
-static hr_status print_rows(writer *w, const hr_batch *batch, hr_error *err)
-{
-    if (w->pipe_closed)
-        return HR_OK;
-    w->text.size = 0;
-    bool plain = hr_option_flag(w->sink->target.options, "plain");
-    HR_TRY(hr_encode_json_lines(&w->text, batch, plain, err));
-    hr_status rc = hr_write_all(STDOUT_FILENO, hr_buf_bytes(&w->text), "standard output", err);
-    w->pipe_closed = rc != HR_OK && errno == EPIPE;
-    return w->pipe_closed ? HR_OK : rc;
-}
-
 static hr_status sink_write(void *state, const hr_batch *batch, hr_error *err)
 {
     writer *w = state;
     if (w->sink->standard_output)
-        return print_rows(w, batch, err);
+        return hr_print(&w->printer, &w->sink->target, batch, err);
     if (w->partitions)
         return at_target(w->sink, hr_partitioner_write(w->partitions, batch, err), err);
     if (w->files)
@@ -330,6 +318,8 @@ static hr_status sink_write(void *state, const hr_batch *batch, hr_error *err)
 static hr_status sink_finish(void *state, hr_buf *receipt, hr_error *err)
 {
     writer *w = state;
+    if (w->printer.file)
+        hr_buf_text(receipt, "[]");
     if (!w->pieces)
         return HR_OK;
     hr_status rc =
@@ -353,12 +343,23 @@ static hr_status gather_pieces(json_t *pieces, const hr_bytes *receipts, size_t 
     return HR_OK;
 }
 
+static hr_status print_header(const hr_target *target, const hr_type *type, hr_error *err)
+{
+    hr_batch *empty;
+    HR_TRY(hr_batch_of_nulls(&empty, type, 0, err));
+    hr_printer printer = {0};
+    hr_status rc = target->skip_empty ? HR_OK : hr_print(&printer, target, empty, err);
+    hr_printer_clear(&printer, target);
+    hr_batch_free(empty);
+    return rc;
+}
+
 static hr_status sink_commit(void *state, const hr_write *write, const hr_bytes *receipts,
                              size_t n_receipts, const hr_type *type, hr_error *err)
 {
     sink *self = state;
     if (self->standard_output)
-        return HR_OK;
+        return n_receipts && receipts[0].size ? HR_OK : print_header(&self->target, type, err);
     json_t *pieces = json_array();
     hr_stage stage;
     hr_status rc = gather_pieces(pieces, receipts, n_receipts, err);
