@@ -245,3 +245,9 @@ def test_jobs_that_append_at_once(command, tmp_path, source):
     assert [job.wait() for job in jobs] == [0] * 4
     assert ids(tmp_path / "out") == NEW * 4
     assert not hidden(tmp_path)
+
+
+@pytest.mark.parametrize(("rows", "expected"), [("2", '"n"\n0\n1\n'), ("0", '"n"\n')])
+def test_csv_on_standard_output(cli, tmp_path, rows, expected):
+    pq.write_table(pa.table({"n": range(5)}), path := tmp_path / "a.parquet")
+    assert cli("copy", path, "-", "--format", "csv", "--limit", rows).stdout == expected

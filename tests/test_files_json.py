@@ -188,3 +188,13 @@ def test_a_file_that_changes_during_the_job(tmp_path):
     threading.Thread(target=change_it_once_planned, daemon=True).start()
     with pytest.raises(hr.HeadraceError, match=r"a\.jsonl: the file changed"):
         read([first, pipe])
+
+
+def test_a_nested_field_that_is_a_string_and_a_list(tmp_path):
+    path = write(tmp_path / "a.jsonl", '{"m":[{"c":"x"},{"c":[1]}]}')
+    assert hr.read_json(path).to_arrow().to_pylist() == [{"m": [{"c": '"x"'}, {"c": "[1]"}]}]
+
+
+def test_lines_that_are_arrays(tmp_path):
+    with pytest.raises(hr.DataError, match=r"a\.jsonl line 1: this is not an object"):
+        hr.read_json(write(tmp_path / "a.jsonl", '["a"]\n["b"]\n')).to_arrow()

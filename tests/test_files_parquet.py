@@ -8,6 +8,7 @@ import uuid
 import duckdb
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
@@ -188,3 +189,43 @@ def test_another_arrow_major_says_which_to_install(command, tmp_path):
     assert result.returncode == 1
     assert "no bridge to Apache Arrow 9" in result.stderr
     assert f"pip install 'pyarrow=={pa.cpp_version_info.major}.*'" in result.stderr
+
+
+def test_threads_share_one_row_group_by_its_columns(tmp_path):
+    noise = pc.random(400_000, initializer=1)
+    nested = pa.StructArray.from_arrays([noise, pc.negate(noise)], ["a", "b"])
+    table = pa.table({"x": noise, "nested": nested, "text": pc.round(noise, 2).cast("string")})
+    hr.from_arrow(table).write_parquet(path := tmp_path / "a.parquet", concurrency=3)
+    assert pq.read_table(path).equals(table)
+    alone, shared = (hr.read_parquet(path, concurrency=n).to_arrow() for n in (1, 3))
+    assert shared.equals(table)
+    assert list(map(len, shared.to_batches())) == list(map(len, alone.to_batches()))
+
+
+def test_files_that_differ_only_in_nullability_make_one_file(tmp_path):
+    required = pa.schema([pa.field("x", pa.int64(), nullable=False)])
+    pq.write_table(pa.table({"x": [1]}, required), tmp_path / "a.parquet")
+    pq.write_table(pa.table({"x": [None, 2]}), tmp_path / "b.parquet")
+    hr.read_parquet(tmp_path).write_parquet(out := tmp_path / "out.parquet")
+    assert pq.read_table(out).equals(pa.table({"x": [1, None, 2]}))
+
+
+def write_tensor(path, shape, values):
+    type = pa.fixed_shape_tensor(pa.int64(), shape)
+    storage = pa.array([values], type.storage_type)
+    pq.write_table(pa.table({"t": pa.ExtensionArray.from_storage(type, storage)}), path)
+    return type
+
+
+def test_tensors_of_two_shapes_keep_their_values(tmp_path):
+    write_tensor(tmp_path / "a.parquet", [1, 1], [1])
+    write_tensor(tmp_path / "b.parquet", [2, 2], [1, 2, 3, 4])
+    assert hr.read_parquet(tmp_path).to_arrow()["t"].to_pylist() == [[1], [1, 2, 3, 4]]
+
+
+def test_a_new_process_reads_a_tensor_the_same_way_twice(tmp_path):
+    type = write_tensor(path := tmp_path / "a.parquet", [2, 2], [1, 2, 3, 4])
+    code = "import sys, headrace as hr\n"
+    code += "for _ in 1, 2: print(hr.read_parquet(sys.argv[1]).to_arrow()[0].type)"
+    printed = subprocess.check_output([sys.executable, "-c", code, path], text=True)
+    assert printed.splitlines() == [str(type)] * 2

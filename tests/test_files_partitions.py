@@ -295,3 +295,17 @@ def test_an_append_checks_every_schema_that_is_there(tmp_path, new, refused):
     else:
         hr.from_arrow(pa.table(new)).write_parquet(tmp_path)
         assert hr.read_parquet(tmp_path).count() == 3
+
+
+def test_small_binary_files_share_batches_and_keep_their_own_columns(tmp_path):
+    names = ["a/1", "a/2", "k=1/3", "k=1/4", "k=2/5", "z"]
+    for name in names:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(name)
+    table = hr.read_binary_files(tmp_path, include_paths=True).to_arrow()
+    assert table.to_pydict() == {
+        "bytes": [name.encode() for name in names],
+        "path": [str(tmp_path / name) for name in names],
+        "k": [None, None, "1", "1", "2", None],
+    }
+    assert len(table.to_batches()) < len(names)

@@ -126,3 +126,28 @@ def test_python_exits_cleanly_whoever_started_s3(s3, first):
     code = f"{first}; import headrace as hr; print(hr.read_json('{s3.url}/in.jsonl').count())"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=60)
     assert (result.returncode, result.stdout, result.stderr) == (0, b"2\n", b"")
+
+
+@pytest.mark.parametrize("format", ["parquet", "json", "csv", "tfrecords"])
+def test_partitions_in_every_format(s3, format):
+    def write(keys, mode):
+        data = hr.from_arrow(pa.table({"id": range(len(keys)), "k": keys}))
+        getattr(data, f"write_{format}")(f"{s3.url}/out", partition_cols=["k"], mode=mode)
+
+    write(["a b/c", "old"], "error")
+    write(["a b/c", "z"], "overwrite")
+    write(["z"], "append")
+    data = getattr(hr, f"read_{format}")(f"{s3.url}/out", include_paths=True)
+    assert data.to_arrow().select(["id", "k"]).to_pydict() == {
+        "id": [0, 1, 0],
+        "k": ["a b/c", "z", "z"],
+    }
+    [row] = data.filter("k = 'a b/c'").take_all()
+    assert row["path"].startswith(f"{s3.name}/out/k=a%20b%2Fc/part-")
+
+
+def test_formats_that_are_only_read(s3):
+    put(s3, "k=1/a.bson", document := "\x0c\0\0\0\x10n\0\x07\0\0\0\0")
+    assert hr.read_bson(s3.url).take_all() == [{"n": 7, "k": "1"}]
+    assert hr.read_text(s3.url).take_all() == [{"text": document, "k": "1"}]
+    assert hr.read_binary_files(s3.url).take_all() == [{"bytes": document.encode(), "k": "1"}]
