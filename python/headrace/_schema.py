@@ -41,7 +41,7 @@ class Schema:
         return len(self.base_schema)
 
     def __iter__(self) -> Iterator[pa.Field]:
-        return iter(self.base_schema)
+        yield from self.base_schema
 
     def __getitem__(self, key: int | str) -> pa.Field:
         return self.base_schema.field(key)

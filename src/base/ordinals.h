@@ -27,7 +27,8 @@ void hr_ordinals_clear(hr_ordinals *table);
 
 HR_INLINE size_t hr_ordinal_home(const hr_ordinals *table, uint64_t word)
 {
-    return (word ^ word >> 32) * 0x9E3779B97F4A7C15 >> table->shift;
+    uint64_t mixed = word * 0x9E3779B97F4A7C15;
+    return (mixed ^ mixed >> 32) * 0xD6E8FEB86659FD93 >> table->shift;
 }
 
 /* These give the key's slot, or else the free one where it belongs. */

@@ -94,6 +94,15 @@ hr_status hr_cells_add(hr_cells *cells, hr_grouped rows, size_t n_groups, hr_err
     return HR_OK;
 }
 
+void hr_cells_prefetch(const hr_cells *cells, const uint32_t *groups, size_t count)
+{
+    size_t size = cell_size(cells->aggregate);
+    for (size_t i = 0; cells->cells.size > HR_MIB / 2 && i < count; i++) {
+        __builtin_prefetch(cells->cells.data + groups[i] * size);
+        __builtin_prefetch(cells->cells.data + groups[i] * size + size - 1);
+    }
+}
+
 size_t hr_cells_bytes(const hr_cells *cells)
 {
     return cells->cells.size + cells->kept_bytes + cells->best_keys.size;

@@ -47,6 +47,8 @@ hr_status hr_cells_reset(hr_cells *cells, const hr_type *type, hr_error *err);
 /* The format of the state column. */
 const char *hr_state_format(const hr_aggregate *aggregate);
 hr_status hr_cells_add(hr_cells *cells, hr_grouped rows, size_t n_groups, hr_error *err);
+/* Asks for the cells of a lane's groups all at once, if there are too many for the cache. */
+void hr_cells_prefetch(const hr_cells *cells, const uint32_t *groups, size_t count);
 size_t hr_cells_bytes(const hr_cells *cells);
 /* These add the two partial columns, or the final one, of some groups. */
 hr_status hr_cells_partial(const hr_cells *cells, size_t first, size_t count, hr_assembly *out,

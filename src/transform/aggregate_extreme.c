@@ -54,6 +54,7 @@ static void compete_by_rank(contest *self, const hr_cells *cells, hr_grouped row
     for (size_t first = 0; first < rows.rows; first += HR_LANE_ROWS) {
         hr_lane_load(&lane, cells->type, rows.values->array.children[0], (int64_t)first,
                      (int64_t)rows.rows);
+        hr_cells_prefetch(cells, rows.groups + first, lane.count);
         if (lane.real)
             rank_lane(self, &lane, rows.groups, first, true, flip);
         else

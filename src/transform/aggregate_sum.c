@@ -121,6 +121,7 @@ hr_status hr_sums_add(hr_cells *cells, hr_grouped rows, hr_error *err)
         hr_lane lane;
         for (size_t first = 0; first < rows.rows; first += HR_LANE_ROWS) {
             hr_lane_load(&lane, cells->type, values, (int64_t)first, (int64_t)rows.rows);
+            hr_cells_prefetch(cells, rows.groups + first, lane.count);
             add_lane(cells, &lane, rows.groups + first);
         }
         return HR_OK;

@@ -12,6 +12,7 @@
 #define LONGEST_SLICE 16384
 #define SHORTEST_SLICE 64
 #define BYTES_PER_CELL 64
+#define LARGEST_TABLE (64 * HR_MIB)
 
 static const hr_option aggregate_options[] = {
     {.name = "function", .choices = "count|sum|mean|std|min|max", .required = true},
@@ -60,7 +61,7 @@ static hr_status read_aggregate(group_by *self, size_t index, const json_t *give
 
 static const char *result_name(const hr_grouping *grouping, size_t index)
 {
-    return index < grouping->n_keys ? grouping->keys[index].name
+    return index < grouping->n_keys ? grouping->columns[index]
                                     : grouping->aggregates[index - grouping->n_keys].name;
 }
 
@@ -75,14 +76,12 @@ static hr_status read_grouping(group_by *self, const hr_options *options, hr_err
     if (!n_results || (aggregates && !json_is_array(aggregates)))
         return hr_fail(err, HR_USAGE, "a group-by needs keys, a list of aggregates, or both");
     self->checked = json_array();
-    grouping->keys = calloc(n_results, sizeof *grouping->keys);
     grouping->aggregates = calloc(n_results, sizeof *grouping->aggregates);
     grouping->columns = (const char **)calloc(2 * n_results, sizeof *grouping->columns);
-    if (!self->checked || !grouping->keys || !grouping->aggregates || !grouping->columns)
+    if (!self->checked || !grouping->aggregates || !grouping->columns)
         return hr_no_memory(err);
     for (size_t i = 0; i < grouping->n_keys; i++)
-        grouping->columns[grouping->n_columns++] = grouping->keys[i].name =
-            json_string_value(json_array_get(keys, i));
+        grouping->columns[grouping->n_columns++] = json_string_value(json_array_get(keys, i));
     for (size_t i = 0; i < grouping->n_aggregates; i++)
         HR_TRY(read_aggregate(self, i, json_array_get(aggregates, i), err));
     for (size_t i = 0; i < n_results; i++)
@@ -99,7 +98,6 @@ static void destroy_group_by(void *state)
 {
     group_by *self = state;
     json_decref(self->checked);
-    free(self->grouping.keys);
     free(self->grouping.aggregates);
     free((void *)self->grouping.columns);
     free(self);
@@ -167,13 +165,13 @@ static hr_status emit(hr_group_table *table, hr_step *step, size_t count, hr_err
 static hr_status flush_table(void *state, hr_step *step, hr_error *err)
 {
     hr_group_table *table = state;
-    return table->ordinals.count ? emit(table, step, table->ordinals.count, err) : HR_OK;
+    return table->count ? emit(table, step, table->count, err) : HR_OK;
 }
 
 /* Empties the table. In sorted rows the last group may go on, so that one is put back. */
 static hr_status drain(hr_group_table *table, hr_step *step, const hr_type *type, hr_error *err)
 {
-    size_t count = table->ordinals.count;
+    size_t count = table->count;
     hr_batch *last = NULL;
     if (count && table->grouping->merges)
         HR_TRY(hr_group_table_get(table, --count, 1, false, &last, err));
@@ -204,7 +202,7 @@ static hr_status check_parts(const hr_grouping *grouping, const hr_type *type, h
         const hr_aggregate *aggregate =
             i < grouping->n_keys ? NULL : &grouping->aggregates[i - grouping->n_keys];
         size_t column = aggregate ? 2 * i - grouping->n_keys : i;
-        const char *name = aggregate ? aggregate->column : grouping->keys[i].name;
+        const char *name = aggregate ? aggregate->column : grouping->columns[i];
         if (name && type->children[column]->facts & HR_FACT_ABSENT)
             return hr_fail(err, HR_USAGE,
                            "the group-by reads the column \"%.200s\", which no row has; check its "
@@ -218,6 +216,14 @@ static hr_status check_parts(const hr_grouping *grouping, const hr_type *type, h
     return HR_OK;
 }
 
+/* A group that leaves the table early costs a place in the sort, so a large budget is put to use.
+ */
+static size_t share_of(const hr_context *context)
+{
+    size_t eighth = context->memory / 8 / (size_t)context->threads;
+    return HR_MAX(context->writer_bytes, HR_MIN(eighth, LARGEST_TABLE));
+}
+
 static hr_status add_rows(hr_group_table *table, hr_step *step, const hr_batch *rows, hr_error *err)
 {
     const hr_grouping *grouping = table->grouping;
@@ -226,7 +232,7 @@ static hr_status add_rows(hr_group_table *table, hr_step *step, const hr_batch *
         HR_TRY(check_parts(grouping, rows->type, err));
     if (!table->type || (count && !is_same(table->type, rows->type)))
         HR_TRY(drain(table, step, rows->type, err));
-    size_t share = grouping->context->writer_bytes;
+    size_t share = share_of(grouping->context);
     size_t fitting = share / 4 / BYTES_PER_CELL / grouping->n_columns;
     int64_t longest = (int64_t)HR_MAX(HR_MIN(fitting, LONGEST_SLICE), SHORTEST_SLICE);
     for (int64_t first = 0; first < count; first += longest) {

@@ -1,7 +1,6 @@
 #include "transform/group_table.h"
 
 #include "codec/conform.h"
-#include "column/lane.h"
 
 #define BATCH_OVERHEAD 512
 
@@ -29,9 +28,9 @@ hr_status hr_group_table_reset(hr_group_table *table, const hr_type *type, hr_er
 {
     const hr_grouping *grouping = table->grouping;
     HR_TRY(set_type(table, type, err));
-    hr_ordinals_clear(&table->ordinals);
+    hr_group_numbers_clear(&table->numbers);
     hr_batches_clear(&table->firsts);
-    table->picks.size = table->key_bytes = table->null_number = 0;
+    table->picks.size = table->key_bytes = table->count = 0;
     if (!table->cells && !(table->cells = calloc(grouping->n_aggregates + 1, sizeof *table->cells)))
         return hr_no_memory(err);
     for (size_t i = 0; i < grouping->n_aggregates; i++) {
@@ -42,97 +41,24 @@ hr_status hr_group_table_reset(hr_group_table *table, const hr_type *type, hr_er
     return HR_OK;
 }
 
-static void note_first(hr_group_table *table, size_t row)
+/* Sets `groups`, and lists in `fresh` the first row of each group that is new. */
+static hr_status find_groups(hr_group_table *table, const hr_batch *rows, hr_error *err)
 {
-    hr_buf_put(&table->fresh, &(hr_pick){.row = (uint32_t)row}, sizeof(hr_pick));
-}
-
-static uint32_t null_group(hr_group_table *table, size_t row)
-{
-    if (!table->null_number) {
-        table->null_number = ++table->ordinals.count;
-        note_first(table, row);
-    }
-    return table->null_number - 1;
-}
-
-HR_INLINE uint32_t group_in(hr_group_table *table, hr_ordinal_slot *slot, uint64_t word,
-                            hr_bytes key, size_t row)
-{
-    if (HR_UNLIKELY(!slot->number)) {
-        hr_ordinal_add(&table->ordinals, slot, word, key);
-        note_first(table, row);
-    }
-    return slot->number - 1;
-}
-
-static void group_integers(hr_group_table *table, const hr_batch *rows, uint32_t *restrict groups)
-{
-    const hr_ordinals ordinals = table->ordinals;
-    hr_lane lane;
-    for (int64_t first = 0; first < rows->array.length; first += HR_LANE_ROWS) {
-        hr_lane_load(&lane, rows->type->children[0], rows->array.children[0], first,
-                     rows->array.length);
-        for (size_t i = 0, row = (size_t)first, count = lane.count; i < count; i++, row++) {
-            uint64_t word = (uint64_t)lane.integers[i];
-            groups[row] = lane.valid[i] ? group_in(table, hr_ordinal_of_word(&ordinals, word, 8),
-                                                   word, (hr_bytes){.size = 8}, row)
-                                        : null_group(table, row);
-        }
-    }
-}
-
-HR_INLINE uint32_t group_of_bytes(hr_group_table *table, hr_bytes key, const uint8_t *end,
-                                  size_t row)
-{
-    uint64_t word;
-    hr_ordinal_slot *slot = hr_ordinal_of_bytes(&table->ordinals, key, end, &word);
-    return group_in(table, slot, word, key, row);
-}
-
-HR_INLINE void group_strings(hr_group_table *table, const struct ArrowArray *array, int width,
-                             uint32_t *restrict groups)
-{
-    const void *valid = array->null_count ? array->buffers[0] : NULL, *offsets = array->buffers[1];
-    const uint8_t *bytes = array->buffers[2] ? array->buffers[2] : "";
-    int64_t first = array->offset, last = first + array->length;
-    const uint8_t *end = bytes + hr_load_int(offsets, width, last);
-    for (int64_t slot = first; slot < last; slot++) {
-        int64_t start = hr_load_int(offsets, width, slot);
-        hr_bytes key = {bytes + start, (size_t)(hr_load_int(offsets, width, slot + 1) - start)};
-        size_t row = (size_t)(slot - first);
-        groups[row] = !valid || hr_bit(valid, slot) ? group_of_bytes(table, key, end, row)
-                                                    : null_group(table, row);
-    }
-}
-
-static hr_status find_groups(hr_group_table *table, const hr_batch *rows, uint32_t *groups,
-                             hr_error *err)
-{
-    const hr_grouping *grouping = table->grouping;
-    size_t count = (size_t)rows->array.length;
-    if (!grouping->n_keys) {
-        memset(groups, (int)null_group(table, 0), count * sizeof *groups);
-        return HR_OK;
-    }
-    if (!hr_ordinals_reserve(&table->ordinals, count))
+    uint32_t count = (uint32_t)rows->array.length, known = (uint32_t)table->count, unknown = 0;
+    table->fresh.size = 0;
+    if (!hr_buf_reserve(&table->groups, count * sizeof(uint32_t)))
         return hr_no_memory(err);
-    const hr_type *key = rows->type->children[0];
-    bool lone = grouping->n_keys == 1 && !key->marker;
-    if (lone && hr_lane_takes(key) && key->kind != HR_KIND_FLOAT) {
-        group_integers(table, rows, groups);
-    } else if (lone && key->kind == HR_KIND_STRING && key->width == 4) {
-        group_strings(table, rows->array.children[0], 4, groups);
-    } else if (lone && key->kind == HR_KIND_STRING && key->width == 8) {
-        group_strings(table, rows->array.children[0], 8, groups);
-    } else {
-        HR_TRY(hr_keys_make(&table->keys, rows, grouping->keys, grouping->n_keys, err));
-        for (size_t row = 0; row < count; row++) {
-            hr_bytes bytes = hr_key_at(&table->keys, row);
-            groups[row] = group_of_bytes(table, bytes, bytes.data + bytes.size + 8, row);
+    uint32_t *groups = (uint32_t *)table->groups.data;
+    HR_TRY(hr_number_groups(&table->numbers, rows, table->grouping->n_keys, groups, err));
+    for (uint32_t row = 0; row < count; row++)
+        unknown |= groups[row] == known;
+    for (uint32_t row = 0; unknown && row < count; row++) {
+        if (groups[row] == table->count) {
+            table->count++;
+            hr_buf_put(&table->fresh, &(hr_pick){.row = row}, sizeof(hr_pick));
         }
     }
-    return hr_buf_status(&table->ordinals.long_keys, err);
+    return hr_buf_status(&table->fresh, err);
 }
 
 static hr_type *plain_keys(const hr_group_table *table)
@@ -181,7 +107,7 @@ static hr_status add_values(hr_group_table *table, size_t aggregate, const hr_ba
         .rows = (size_t)rows->array.length,
     };
     if (rc == HR_OK)
-        rc = hr_cells_add(cells, grouped, table->ordinals.count, err);
+        rc = hr_cells_add(cells, grouped, table->count, err);
     hr_batch_free(values);
     hr_type_free(type);
     return rc;
@@ -189,11 +115,7 @@ static hr_status add_values(hr_group_table *table, size_t aggregate, const hr_ba
 
 hr_status hr_group_table_add(hr_group_table *table, const hr_batch *rows, hr_error *err)
 {
-    table->fresh.size = 0;
-    if (!hr_buf_reserve(&table->groups, (size_t)rows->array.length * sizeof(uint32_t)))
-        return hr_no_memory(err);
-    HR_TRY(find_groups(table, rows, (uint32_t *)table->groups.data, err));
-    HR_TRY(hr_buf_status(&table->fresh, err));
+    HR_TRY(find_groups(table, rows, err));
     if (table->fresh.size && table->grouping->n_keys)
         HR_TRY(keep_keys(table, rows, err));
     for (size_t i = 0; i < table->grouping->n_aggregates; i++)
@@ -203,7 +125,7 @@ hr_status hr_group_table_add(hr_group_table *table, const hr_batch *rows, hr_err
 
 size_t hr_group_table_bytes(const hr_group_table *table)
 {
-    size_t bytes = hr_ordinals_bytes(&table->ordinals) + table->key_bytes + table->picks.size;
+    size_t bytes = hr_group_numbers_bytes(&table->numbers) + table->key_bytes + table->picks.size;
     for (size_t i = 0; i < table->grouping->n_aggregates; i++)
         bytes += hr_cells_bytes(&table->cells[i]);
     return bytes;
@@ -244,9 +166,8 @@ void hr_group_table_clear(hr_group_table *table)
     free(table->cells);
     hr_type_free(table->type);
     hr_type_free(table->plain);
-    hr_ordinals_clear(&table->ordinals);
+    hr_group_numbers_clear(&table->numbers);
     hr_batches_clear(&table->firsts);
-    hr_keys_clear(&table->keys);
     hr_buf_free(&table->picks);
     hr_buf_free(&table->groups);
     hr_buf_free(&table->fresh);

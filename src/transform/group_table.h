@@ -2,12 +2,11 @@
 #ifndef HR_GROUP_TABLE_H
 #define HR_GROUP_TABLE_H
 
-#include "base/ordinals.h"
 #include "transform/aggregate.h"
+#include "transform/group_numbers.h"
 
 typedef struct hr_grouping {
     hr_context *context;
-    hr_key_column *keys;
     size_t n_keys;
     hr_aggregate *aggregates;
     size_t n_aggregates;
@@ -20,13 +19,12 @@ typedef struct hr_group_table {
     const hr_grouping *grouping;
     hr_type *type;  /* of its rows, which have the grouping's columns */
     hr_type *plain; /* the same, with no dictionaries, views or runs */
-    hr_ordinals ordinals;
-    uint32_t null_number; /* for a lone key's null: its ordinal + 1, or 0 */
-    hr_batches firsts;    /* the groups' keys */
-    hr_buf picks;         /* where each group's are in those */
+    hr_group_numbers numbers;
+    size_t count;      /* of groups */
+    hr_batches firsts; /* the groups' keys */
+    hr_buf picks;      /* where each group's are in those */
     size_t key_bytes;
     hr_cells *cells;
-    hr_keys keys;
     hr_buf groups, fresh;
 } hr_group_table;
 

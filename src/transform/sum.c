@@ -15,7 +15,8 @@ static void raise_bin(hr_sum *sum, int bin)
 void hr_sum_add_outlier(hr_sum *sum, double value)
 {
     if (isfinite(value)) {
-        raise_bin(sum, (ilogb(value) + HR_BIN_BITS * HR_UNIT_BIN) / HR_BIN_BITS);
+        int exponent = (int)(hr_load_u64(&value) >> 52 & 2047) - 1023;
+        raise_bin(sum, (exponent + HR_BIN_BITS * HR_UNIT_BIN) / HR_BIN_BITS);
         hr_sum_add_double(sum, value);
         return;
     }
