@@ -53,7 +53,8 @@ def pipeline(library, job, folder, workers):
     rows = library.read_parquet(str(folder))
     if job == "model":
         pool = library.ActorPoolStrategy(size=workers or 1)
-        return rows.map_batches(Model, batch_size=4096, compute=pool)
+        # An actor holds its CPUs, and Ray Data needs a whole one left to read with.
+        return rows.map_batches(Model, batch_size=4096, compute=pool, num_cpus=0.5)
     options = {"compute": library.TaskPoolStrategy(size=workers)} if workers else {}
     if workers and library.__name__ == "headrace":
         options = {"concurrency": workers}
@@ -127,13 +128,11 @@ def drive(order):
             report("ours", job, workers)
     if not order["peers"]:
         return
-    # Actors hold their CPUs, so Ray Data needs one more to read with.
-    for cpus, jobs in (CPUS, list(ROWS)[:-1]), (CPUS + 1, ["model"]):
-        with RayCluster(nodes=1, cpus=cpus, store_bytes=2 * 2**30):
-            ray.data.DataContext.get_current().enable_progress_bars = False
-            for job in jobs:
-                for workers in None, CPUS:
-                    report("peer", job, workers)
+    with RayCluster(nodes=1, cpus=CPUS, store_bytes=2 * 2**30):
+        ray.data.DataContext.get_current().enable_progress_bars = False
+        for job in ROWS:
+            for workers in None, CPUS:
+                report("peer", job, workers)
 
 
 def write_files(table, folder):

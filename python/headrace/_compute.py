@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import math
+import operator
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -60,7 +61,7 @@ class Compute:
         sizes = _sizes_of(strategy) if concurrency is None else concurrency
         if sizes is None:
             return cls(elastic=bool(ray_options.get("num_gpus")), ray_options=ray_options)
-        match sizes:
+        match operator.index(sizes) if hasattr(sizes, "__index__") else sizes:
             case int(size) if size >= 1:
                 return cls(size, size, ray_options=ray_options)
             case (int(least), None, int(first)) if 1 <= least <= first:

@@ -111,7 +111,13 @@ class Filter(Function):
 
         rows = _batches.rows_of(_batches.to_lists(batch), len(batch))
         keep = [wanted() and bool(fn(row)) for row in rows]
-        yield _batches.to_format(batch, "pyarrow").filter(_buffers.from_list(keep, {bool}))
+        table = _batches.to_format(batch, "pyarrow")
+        try:
+            table = table.filter(_buffers.from_list(keep, {bool}))
+        except NotImplementedError:  # Arrow has no kernel for views
+            kept = [batch.slice(row, 1) for row in itertools.compress(range(len(batch)), keep)]
+            table = table.from_batches(kept, batch.schema).combine_chunks()
+        yield table
 
 
 @dataclass(frozen=True, eq=False)

@@ -93,7 +93,8 @@ def from_array(
                 None if type(value) is float and value != value else value for value in listed
             ]
         return from_values(name, listed, like)
-    if values.dtype.kind in "mM" and np.datetime_data(values.dtype)[0] in ("Y", "M", "W", "h", "m"):
+    coarse = {"M": ("Y", "M", "W", "h", "m"), "m": ("W", "D", "h", "m")}.get(values.dtype.kind)
+    if coarse and np.datetime_data(values.dtype)[0] in coarse:
         values = values.astype(f"{values.dtype.kind}8[s]")
     array = as_arrow(values.astype(values.dtype.newbyteorder("="), copy=False))
     if like is not None and pa.types.is_timestamp(array.type):  # NumPy's times are in UTC
@@ -114,6 +115,8 @@ def from_values(name: str, values: list[Any], like: pa.Field | None) -> Column:
             return _maps(name, values, like)
         if kinds <= {"list", "array"}:
             return _from_sequences(name, values, like, kinds == {"array"})
+        if types in ({np.datetime64}, {np.timedelta64}):
+            return from_array(name, np.array(values, types.pop()), like)
         if kinds == {"struct"}:
             return _structs(name, values, like)
         if kinds in ({"objectid"}, {"decimal128"}):

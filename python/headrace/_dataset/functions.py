@@ -138,12 +138,16 @@ def _check_names(method: str, options: FunctionOptions) -> None:
         raise UsageError(f"{method} has no option {min(unknown)}")
 
 
+def _positional(values: Iterable[Any] | None) -> tuple[Any, ...]:
+    return () if values is None else tuple(values)
+
+
 def _arguments(method: str, fn: object, options: FunctionOptions) -> dict[str, Any]:
     """Those of a Function."""
     _check_names(method, options)
     if not callable(fn):
         raise UsageError(f"{method} takes a function or a class, not a {type(fn).__qualname__}")
-    constructor_args = tuple(options.get("fn_constructor_args") or ())
+    constructor_args = _positional(options.get("fn_constructor_args"))
     constructor_kwargs = dict(options.get("fn_constructor_kwargs") or {})
     if (constructor_args or constructor_kwargs) and not isinstance(fn, type):
         raise UsageError(f"{method} got constructor arguments, so it needs a class to construct")
@@ -151,7 +155,7 @@ def _arguments(method: str, fn: object, options: FunctionOptions) -> dict[str, A
     return {
         "fn": fn,
         "compute": Compute.of(options.get("concurrency"), options.get("compute"), ray_options),
-        "args": tuple(options.get("fn_args") or ()),
+        "args": _positional(options.get("fn_args")),
         "kwargs": dict(options.get("fn_kwargs") or {}),
         "constructor_args": constructor_args,
         "constructor_kwargs": constructor_kwargs,
