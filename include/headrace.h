@@ -166,7 +166,8 @@ HR_API hr_status hr_job_set(hr_job *job, const char *option, const char *value, 
  * `location` may be NULL, for a sink that "sink.type" will name. */
 HR_API hr_status hr_job_add_sink(hr_job *job, const char *location, hr_error *err);
 /* Makes the stream's rows the job's source, after those of any earlier call. Drains and releases
- * the stream, also on failure. */
+ * the stream, also on failure. If the source is a union, it stays, and its jobs name their streams:
+ * {"type": "arrow", "first": 0, "count": 1}. */
 HR_API hr_status hr_job_read_arrow(hr_job *job, struct ArrowArrayStream *stream, hr_error *err);
 HR_API void hr_job_on_progress(hr_job *job, hr_progress_fn *callback, void *user);
 /* Safe from any thread and from a signal handler. The running call returns HR_CANCELLED, as do
@@ -186,6 +187,8 @@ HR_API hr_status hr_job_stream(hr_job *job, struct ArrowArrayStream *out, hr_err
 HR_API hr_status hr_job_open(hr_job *job, hr_reader **out, hr_error *err);
 HR_API hr_status hr_job_schema(hr_job *job, hr_type **out, hr_error *err);
 HR_API hr_status hr_job_count(hr_job *job, int64_t *out, hr_error *err);
+/* Appends the job's stages and what is pushed down, a line for each part. Reads nothing. */
+HR_API hr_status hr_job_explain(hr_job *job, hr_buf *text, hr_error *err);
 /* What the last call did, as JSON that lives until the next call:
  * {"rows_read", "rows_written", "rows_rejected", "bytes_read", "splits", "seconds",
  *  "json_columns": [...], "warnings": [...]} and the counters of the job's sinks. */
@@ -244,7 +247,8 @@ HR_API hr_status hr_job_identify(hr_job *job, hr_buf *definition, hr_buf *input,
 /* Plans the splits, learns the schema and begins the sinks. Freeing the job without a commit takes
  * back what they staged. */
 HR_API hr_status hr_job_plan(hr_job *job, size_t *n_tasks, hr_error *err);
-/* The schema of the planned job's rows, lent until the next call; NULL if there is no plan. */
+/* The schema of the planned job's rows, lent until the next call; NULL if there is no plan. After
+ * an opaque step it has no columns, and each task's rows have their own. */
 HR_API const hr_type *hr_job_planned_schema(const hr_job *job);
 /* Appends a planned task. `bytes` may be NULL, and gets its estimated size, or -1. */
 HR_API hr_status hr_job_task(hr_job *job, size_t index, hr_buf *task, int64_t *bytes,

@@ -14,6 +14,7 @@ LAYERS = [
     ["cli"],
     ["api"],
     ["engine", "connector", "transform"],
+    ["exchange"],
     ["plugin"],
     ["codec"],
     ["column"],

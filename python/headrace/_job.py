@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, TypeVar
 
 from . import _arrow, _core, _plugins, _runner
 from .errors import UsageError
@@ -23,6 +23,13 @@ Options: TypeAlias = Mapping[str, object]
 T = TypeVar("T")
 Call: TypeAlias = tuple[str, tuple[object, ...], tuple[object, ...], _runner.Runner | None]
 Action: TypeAlias = Callable[[*Call], tuple[T, str]]
+
+READERS: tuple[object, ...] = (_core.run, _core.count, _core.collect, _core.stream)
+EXCHANGES = frozenset({"sort", "shuffle", "repartition", "group"})
+SOURCE_OPTIONS = frozenset(
+    {"schema", "sample_rows", "raw", "incremental", "state", "splits", "max_rows_per_second"}
+)
+"""Those that concern only the reading of a job's first source."""
 
 
 class JobOptions(TypedDict, total=False):
@@ -82,14 +89,30 @@ class Job:
     options: Options = field(default_factory=dict, repr=False)
     plugins: tuple[object, ...] = ()
     """The user's own source and sinks, which {"type": "python", "plugin": INDEX} names."""
+    branches: tuple[Job, ...] = ()
+    """Of a union: what its source was made from."""
 
     def execute(self, action: Action[T], sinks: Sequence[Options] = ()) -> tuple[T, Summary]:
-        with self.call(sinks, _runner.current(self)) as call:
+        job = self
+        if _runner.ray_options.get() is not None and action in READERS and self._suits_ray_data():
+            from .ray._exchange import spread
+
+            job, sinks = spread(self, sinks)
+        with job.call(sinks, _runner.current(job)) as call:
             result, summary = action(*call)
         parsed = Summary.parse(summary)
         for warning in parsed.warnings:
             warnings.warn(warning, stacklevel=4)
         return result, parsed
+
+    def _suits_ray_data(self) -> bool:
+        """A rejects file and a watermark are committed with the job, so only the engine can."""
+        exchanges = any(step["type"] in EXCHANGES for step in self.steps)
+        return exchanges and not self._keeps_account()
+
+    def _keeps_account(self) -> bool:
+        own = self.options.get("rejects") or self.options.get("incremental")
+        return bool(own) or any(branch._keeps_account() for branch in self.branches)
 
     @contextmanager
     def call(
@@ -101,6 +124,35 @@ class Job:
         inputs = tuple(table.__arrow_c_stream__() for table in self.tables)
         with _plugins.bound(self.plugins) as plugins:
             yield json.dumps(job, default=_as_plain_data), inputs, plugins, runner
+
+
+def united(branches: Sequence[Job]) -> Job:
+    """A job whose source is the rows of these, end to end."""
+    jobs, options = [], {}
+    tables: tuple[pa.Table, ...] = ()
+    plugins: tuple[object, ...] = ()
+    for branch in branches:
+        source = branch.source or {"type": "arrow", "first": 0, "count": len(branch.tables)}
+        plain = given({**branch.options, "source": source, "steps": branch.steps})
+        jobs.append(_shifted_job(plain, len(plugins), len(tables)))
+        tables, plugins = tables + branch.tables, plugins + branch.plugins
+        options = {**given(branch.options), **options}
+    own = {*SOURCE_OPTIONS, "key", "on_error"}
+    shared = {name: value for name, value in options.items() if name not in own}
+    return Job({"type": "union", "jobs": jobs}, tables, (), shared, plugins, tuple(branches))
+
+
+def shifted(part: Any, plugins: int, tables: int = 0) -> Options:
+    """A source, step or sink, once this many more plug-ins and tables come before its own."""
+    if part["type"] == "union":
+        return {**part, "jobs": [_shifted_job(job, plugins, tables) for job in part["jobs"]]}
+    moved = {"first": part["first"] + tables} if part["type"] == "arrow" else {}
+    return {**part, **moved, **({"plugin": part["plugin"] + plugins} if "plugin" in part else {})}
+
+
+def _shifted_job(job: Any, plugins: int, tables: int) -> Options:
+    steps = [shifted(step, plugins) for step in job["steps"]]
+    return {**job, "source": shifted(job["source"], plugins, tables), "steps": steps}
 
 
 def given(options: Options) -> dict[str, object]:

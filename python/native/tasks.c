@@ -82,6 +82,21 @@ static PyObject *export_job(PyObject *Py_UNUSED(module), PyObject *args)
     return Py_BuildValue("NN", take_bytes(&json), summary);
 }
 
+static hr_status do_explain(hr_job *job, void *out, hr_error *err)
+{
+    return hr_job_explain(job, out, err);
+}
+
+static PyObject *explain_job(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    hr_buf text = {0};
+    PyObject *summary = hr_py_perform(args, do_explain, &text, NULL);
+    PyObject *result =
+        summary ? PyUnicode_DecodeUTF8((char *)text.data, (Py_ssize_t)text.size, "replace") : NULL;
+    hr_buf_free(&text);
+    return Py_BuildValue("NN", result, summary);
+}
+
 typedef struct planned {
     struct ArrowSchema *schema;
     struct planned_task {
@@ -219,6 +234,7 @@ static PyObject *abort_write(PyObject *Py_UNUSED(module), PyObject *write)
 
 PyMethodDef hr_py_task_functions[] = {
     {.ml_name = "export", .ml_meth = export_job, .ml_flags = METH_VARARGS},
+    {.ml_name = "explain", .ml_meth = explain_job, .ml_flags = METH_VARARGS},
     {.ml_name = "plan", .ml_meth = plan_job, .ml_flags = METH_VARARGS},
     {.ml_name = "read_task", .ml_meth = read_task, .ml_flags = METH_VARARGS},
     {.ml_name = "run_task", .ml_meth = run_task, .ml_flags = METH_VARARGS},

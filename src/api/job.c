@@ -3,7 +3,6 @@
 
 #include "api/registry.h"
 #include "codec/conform.h"
-#include "connector/memory/memory.h"
 
 const char *hr_version(void)
 {
@@ -16,7 +15,8 @@ static void destroy_job(hr_shared *shared)
     hr_lead_clear(&job->planned);
     json_decref(job->json);
     hr_catalog_clear(&job->catalog);
-    hr_batches_clear(&job->input);
+    hr_batches_clear(&job->input.batches);
+    free(job->input.ends);
     hr_buf_free(&job->summary);
     free(job);
 }
@@ -81,10 +81,18 @@ hr_status hr_job_add_sink(hr_job *job, const char *location, hr_error *err)
 
 hr_status hr_job_read_arrow(hr_job *job, struct ArrowArrayStream *stream, hr_error *err)
 {
-    hr_status rc = hr_batches_read(&job->input, stream, err);
+    hr_status rc = hr_batches_read(&job->input.batches, stream, err);
     stream->release(stream);
     HR_TRY(rc);
-    HR_TRY(hr_job_register_source(job, &hr_memory_source, &job->input, err));
+    size_t *end = HR_PUSH(job->input.ends, job->input.count);
+    if (!end)
+        return hr_no_memory(err);
+    *end = job->input.batches.count;
+    if (job->input.count == 1)
+        HR_TRY(hr_job_register_source(job, &hr_memory_source, &job->input, err));
+    const char *type = hr_json_text(json_object_get(job->json, "source"), "type");
+    if (type && strcmp(type, "union") == 0)
+        return HR_OK;
     return json_object_set_new(job->json, "source",
                                json_pack("{s:s}", "type", hr_memory_source.name))
                ? hr_no_memory(err)
@@ -210,14 +218,12 @@ hr_status hr_job_collect(hr_job *job, struct ArrowArrayStream *out, hr_error *er
     widening all = {.type = lead.type};
     bool narrow = false;
     for (size_t task = 0; rc == HR_OK && task < lead.n_tasks; task++) {
-        hr_batches *rows = &lead.results[task].rows;
+        hr_pile *rows = &lead.results[task].rows;
         for (size_t i = 0; rc == HR_OK && i < rows->count; i++) {
-            if (!hr_batch_rows(rows->items[i]))
-                continue;
-            narrow = narrow || !hr_type_equal(rows->items[i]->type, lead.type);
-            rc = hr_batches_add(&all.batches, hr_batch_hold(rows->items[i]), err);
+            narrow = narrow || !hr_type_equal(rows->parcels[i].type, lead.type);
+            rc = hr_batches_add(&all.batches, hr_batch_hold(rows->parcels[i].batch), err);
         }
-        hr_batches_clear(rows);
+        hr_pile_clear(rows);
     }
     if (rc == HR_OK && narrow)
         rc = hr_parallel_for(&lead.run->context, all.batches.count, widen_batch, &all, err);

@@ -2,6 +2,7 @@
 #ifndef HR_JOB_H
 #define HR_JOB_H
 
+#include "connector/memory/memory.h"
 #include "engine/lead.h"
 
 struct hr_job {
@@ -9,7 +10,7 @@ struct hr_job {
     json_t *json;
     hr_catalog catalog;
     hr_control control;
-    hr_batches input; /* from hr_job_read_arrow */
+    hr_streams input; /* from hr_job_read_arrow */
     hr_buf summary;
     hr_lead planned; /* from hr_job_plan */
 };
@@ -18,8 +19,12 @@ struct hr_job {
 hr_status hr_job_lead(hr_job *job, hr_lead *lead, hr_goal goal, hr_error *err);
 /* Commits, and leaves the summary with the job. */
 hr_status hr_job_conclude(hr_job *job, hr_lead *lead, hr_error *err);
-/* Readies a run in this process for a task that was planned in any. */
-hr_status hr_job_adopt(hr_job *job, hr_bytes task, hr_lead *lead, hr_order *order, hr_error *err);
+/* Readies the lead's run, or the `stage` that feeds it, for a task that any process planned. */
+hr_status hr_job_adopt(hr_job *job, hr_bytes task, hr_lead *lead, hr_run **stage, hr_order *order,
+                       hr_error *err);
+/* Does a task of an adopted run. `rows` may be NULL; else it gets the rows, in one schema. */
+hr_status hr_job_do(hr_run *run, const hr_order *order, hr_buf *receipt,
+                    struct ArrowArrayStream *rows, hr_error *err);
 /* Sees a reader's plan before any row is read, and may take splits out of it. */
 typedef hr_status hr_planned_fn(void *user, hr_lead *lead, hr_error *err);
 /* As hr_job_open. `planned` may be NULL. */

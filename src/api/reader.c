@@ -194,23 +194,49 @@ hr_status hr_stream_of_batches(struct ArrowArrayStream *out, const hr_type *type
     return as_stream(out, reader, rc);
 }
 
-static hr_status start_task(hr_reader *reader, hr_bytes task, hr_error *err)
+static hr_status adopt_task(hr_reader *reader, hr_bytes task, hr_error *err)
 {
+    hr_run *run;
     reader->adopted = true;
-    HR_TRY(hr_job_adopt(reader->job, task, &reader->lead, &reader->order, err));
+    HR_TRY(hr_job_adopt(reader->job, task, &reader->lead, &run, &reader->order, err));
+    return run == reader->lead.run && run->goal == HR_GOAL_PIECES && !run->n_outputs
+               ? HR_OK
+               : hr_fail(err, HR_USAGE,
+                         "only a task of a job with no sink and no rejects file can be read");
+}
+
+static hr_status start_task(hr_reader *reader, hr_error *err)
+{
     hr_run *run = reader->lead.run;
-    if (run->goal != HR_GOAL_STREAM || run->n_outputs)
-        return hr_fail(err, HR_USAGE,
-                       "only a task of a job with no sink and no rejects file can be read");
     HR_TRY(hr_lead_settle(&reader->lead, run->spec.schema ? run->spec.schema : reader->order.seed,
                           NULL, err));
     reader->type = hr_type_hold(reader->lead.type);
     return hr_work_open(&reader->work, run, &reader->order, err);
 }
 
+/* Only all of a task's rows tell their schema. */
+static hr_status collect_task(hr_reader *reader, struct ArrowArrayStream *out, hr_error *err)
+{
+    hr_buf text = {0};
+    hr_receipt receipt = {0};
+    hr_status rc = hr_job_do(reader->lead.run, &reader->order, &text, out, err);
+    if (rc == HR_OK && (rc = hr_receipt_read(&receipt, hr_buf_bytes(&text), err)) == HR_OK)
+        rc = receipt.tally.output.stale ? hr_refuse_lossy_step(err) : HR_OK;
+    if (rc != HR_OK && out->release)
+        out->release(out);
+    hr_receipt_clear(&receipt);
+    hr_buf_free(&text);
+    hr_reader_free(reader);
+    return rc;
+}
+
 hr_status hr_job_read_task(hr_job *job, hr_bytes task, struct ArrowArrayStream *out, hr_error *err)
 {
     hr_reader *reader;
+    out->release = NULL;
     HR_TRY(new_reader(&reader, job, err));
-    return as_stream(out, reader, start_task(reader, task, err));
+    hr_status rc = adopt_task(reader, task, err);
+    if (rc == HR_OK && hr_run_is_opaque(reader->lead.run))
+        return collect_task(reader, out, err);
+    return as_stream(out, reader, rc == HR_OK ? start_task(reader, err) : rc);
 }

@@ -4,18 +4,24 @@
 #include "connector/files/files.h"
 #include "connector/mongodb/mongodb.h"
 #include "connector/range/range.h"
+#include "engine/stage.h"
 #include "transform/transform.h"
 
 const hr_source_ops *const hr_builtin_sources[] = {&hr_files_source, &hr_mongodb_source,
                                                    &hr_elasticsearch_source, NULL};
 const hr_sink_ops *const hr_builtin_sinks[] = {&hr_files_sink, &hr_mongodb_sink,
                                                &hr_elasticsearch_sink, NULL};
-static const hr_transform_ops *const transforms[] = {
-    &hr_select_transform,      &hr_filter_transform,
-    &hr_limit_transform,       &hr_drop_transform,
-    &hr_rename_transform,      &hr_with_columns_transform,
-    &hr_group_parts_transform, &hr_group_totals_transform,
-    &hr_rebatch_transform,     NULL};
+static const hr_transform_ops *const transforms[] = {&hr_select_transform,
+                                                     &hr_filter_transform,
+                                                     &hr_limit_transform,
+                                                     &hr_sort_key_transform,
+                                                     &hr_drop_transform,
+                                                     &hr_rename_transform,
+                                                     &hr_with_columns_transform,
+                                                     &hr_group_parts_transform,
+                                                     &hr_group_totals_transform,
+                                                     &hr_rebatch_transform,
+                                                     NULL};
 
 static hr_status add(hr_plugins *plugins, hr_plugin plugin, int version, bool whole, hr_error *err)
 {
@@ -58,6 +64,7 @@ hr_status hr_catalog_fill(hr_catalog *catalog, hr_error *err)
         HR_TRY(hr_catalog_add_source(catalog, hr_builtin_sources[i], NULL, err));
     /* It has no location, so the command does not offer it. */
     HR_TRY(hr_catalog_add_source(catalog, &hr_range_source, NULL, err));
+    HR_TRY(hr_catalog_add_source(catalog, &hr_union_source, NULL, err));
     for (size_t i = 0; hr_builtin_sinks[i]; i++)
         HR_TRY(hr_catalog_add_sink(catalog, hr_builtin_sinks[i], NULL, err));
     for (size_t i = 0; transforms[i]; i++)

@@ -1,13 +1,24 @@
 /* A job in pieces, for whoever spreads it over processes. */
 #include "api/job.h"
 
-#include "codec/conform.h"
+static hr_status check_spreadable(const hr_run *run, hr_error *err)
+{
+    if (run->spec.staged)
+        return hr_fail(err, HR_USAGE,
+                       "the job gathers all its rows in one process, so it cannot be handed out in "
+                       "pieces; materialize or write it first");
+    for (size_t i = 0; i < run->n_feeders; i++)
+        HR_TRY(check_spreadable(run->feeders[i].run, err));
+    return HR_OK;
+}
 
 hr_status hr_job_plan(hr_job *job, size_t *n_tasks, hr_error *err)
 {
     hr_lead_clear(&job->planned);
     bool writes = json_array_size(json_object_get(job->json, "sinks")) > 0;
-    hr_status rc = hr_job_lead(job, &job->planned, writes ? HR_GOAL_WRITE : HR_GOAL_STREAM, err);
+    hr_status rc = hr_job_lead(job, &job->planned, writes ? HR_GOAL_WRITE : HR_GOAL_PIECES, err);
+    if (rc == HR_OK)
+        rc = check_spreadable(job->planned.run, err);
     if (rc == HR_OK)
         rc = hr_lead_plan(&job->planned, true, err);
     if (rc == HR_OK)
@@ -33,7 +44,8 @@ hr_status hr_job_task(hr_job *job, size_t index, hr_buf *task, int64_t *bytes, h
     return hr_order_write(task, &order, job->planned.run, err);
 }
 
-hr_status hr_job_adopt(hr_job *job, hr_bytes task, hr_lead *lead, hr_order *order, hr_error *err)
+hr_status hr_job_adopt(hr_job *job, hr_bytes task, hr_lead *lead, hr_run **stage, hr_order *order,
+                       hr_error *err)
 {
     *lead = (hr_lead){0};
     *order = (hr_order){0};
@@ -43,20 +55,37 @@ hr_status hr_job_adopt(hr_job *job, hr_bytes task, hr_lead *lead, hr_order *orde
     lead->run->shows_bar = false;
     if (!lead->run->source_ops)
         return hr_fail(err, HR_USAGE, "the job has no source");
-    return hr_order_read(order, task, lead->run, err);
+    HR_TRY(hr_order_stage(stage, lead->run, task, err));
+    return hr_order_read(order, task, *stage, err);
 }
 
 /* A task's batches only widen, so the last has the type that all can take. */
-static hr_status stream_rows(struct ArrowArrayStream *out, hr_batches *rows, hr_error *err)
+static hr_status stream_rows(struct ArrowArrayStream *out, const hr_pile *rows, hr_error *err)
 {
     hr_type *type =
-        rows->count ? hr_type_hold(rows->items[rows->count - 1]->type) : hr_type_new("", "+s");
+        rows->count ? hr_type_hold(rows->parcels[rows->count - 1].type) : hr_type_new("", "+s");
+    hr_batches batches = {0};
     hr_status rc = type ? HR_OK : hr_no_memory(err);
-    for (size_t i = 0; rc == HR_OK && i < rows->count; i++)
-        rc = hr_conform_in_place(&rows->items[i], type, err);
+    for (size_t i = 0; rc == HR_OK && i < rows->count; i++) {
+        hr_batch *batch;
+        if ((rc = hr_pile_load(&batch, rows, i, type, err)) == HR_OK)
+            rc = hr_batches_add(&batches, batch, err);
+    }
     if (rc == HR_OK)
-        rc = hr_stream_of_batches(out, type, rows, err);
+        rc = hr_stream_of_batches(out, type, &batches, err);
+    hr_batches_clear(&batches);
     hr_type_free(type);
+    return rc;
+}
+
+hr_status hr_job_do(hr_run *run, const hr_order *order, hr_buf *receipt,
+                    struct ArrowArrayStream *rows, hr_error *err)
+{
+    hr_pile kept = {0};
+    hr_status rc = hr_work_do(run, order, receipt, rows ? &kept : NULL, err);
+    if (rc == HR_OK && rows)
+        rc = stream_rows(rows, &kept, err);
+    hr_pile_clear(&kept);
     return rc;
 }
 
@@ -64,18 +93,15 @@ hr_status hr_job_run_task(hr_job *job, hr_bytes task, hr_buf *receipt,
                           struct ArrowArrayStream *rows, hr_error *err)
 {
     hr_lead lead;
+    hr_run *run = NULL;
     hr_order order;
-    hr_batches kept = {0};
     if (rows)
         rows->release = NULL;
-    hr_status rc = hr_job_adopt(job, task, &lead, &order, err);
-    bool keeps = rc == HR_OK && rows && lead.run->goal == HR_GOAL_COLLECT &&
-                 order.purpose == HR_PURPOSE_ROWS;
-    if (rc == HR_OK)
-        rc = hr_work_do(lead.run, &order, receipt, keeps ? &kept : NULL, err);
-    if (rc == HR_OK && keeps)
-        rc = stream_rows(rows, &kept, err);
-    hr_batches_clear(&kept);
+    hr_status rc = hr_job_adopt(job, task, &lead, &run, &order, err);
+    if (rc == HR_OK) {
+        bool keeps = run->goal == HR_GOAL_COLLECT && order.purpose == HR_PURPOSE_ROWS;
+        rc = hr_job_do(run, &order, receipt, keeps ? rows : NULL, err);
+    }
     hr_order_clear(&order);
     hr_lead_clear(&lead);
     return rc;
@@ -101,7 +127,7 @@ hr_status hr_job_write(hr_job *job, hr_bytes write, int64_t index, hr_buf *recei
 {
     hr_lead lead;
     hr_order begun;
-    hr_status rc = hr_job_adopt(job, write, &lead, &begun, err);
+    hr_status rc = hr_job_adopt(job, write, &lead, &(hr_run *){0}, &begun, err);
     lead.guest = true;
     if (rc == HR_OK)
         rc = hr_lead_plan(&lead, true, err);

@@ -109,6 +109,14 @@ static inline bool hr_starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+/* Scrambles a number; no two give the same. It is SplitMix64's last step. */
+HR_INLINE uint64_t hr_mix(uint64_t bits)
+{
+    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
+    bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
+    return bits ^ bits >> 31;
+}
+
 #define HR_DEFINE_LOAD(name, type)                                                                 \
     HR_INLINE type name(const void *from)                                                          \
     {                                                                                              \

@@ -1,6 +1,7 @@
 #include "base/system.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
 #include <time.h>
@@ -69,6 +70,20 @@ size_t hr_memory_size(void)
     size_t physical = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
     size_t limit = (size_t)cgroup_limit("/sys/fs/cgroup/memory.max");
     return limit ? HR_MIN(limit, physical) : physical;
+}
+
+hr_status hr_temporary_file(int *out, const char *folder, hr_error *err)
+{
+    char *name = hr_format("%s/headrace-XXXXXX", folder);
+    if (!name)
+        return hr_no_memory(err);
+    hr_status rc = (*out = mkostemp(name, O_CLOEXEC)) < 0
+                       ? hr_fail_errno(err, "cannot make a file in the spill folder %s", folder)
+                       : HR_OK;
+    if (rc == HR_OK)
+        unlink(name);
+    free(name);
+    return rc;
 }
 
 hr_status hr_write_all(int fd, hr_bytes bytes, const char *name, hr_error *err)

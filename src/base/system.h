@@ -21,6 +21,8 @@ void hr_nonce(char out[HR_NONCE_SIZE]);
 int hr_cpu_count(void);
 size_t hr_memory_size(void);
 
+/* A file with no name, which is gone once it is closed. */
+hr_status hr_temporary_file(int *out, const char *folder, hr_error *err);
 /* Writes all of `bytes`; `name` is for the message. */
 hr_status hr_write_all(int fd, hr_bytes bytes, const char *name, hr_error *err);
 

@@ -115,6 +115,20 @@ bool hr_array_of_nulls(struct ArrowArray *out, const hr_type *type, int64_t leng
     return ok;
 }
 
+void *hr_array_of_values(struct ArrowArray *out, int64_t length, size_t width)
+{
+    hr_shared *owner = NULL;
+    uint8_t *values = hr_arena_take(NULL, (size_t)length * width, &owner);
+    *out = (struct ArrowArray){0};
+    bool ok = values && hr_array_new(out, 2, 0, owner);
+    hr_shared_drop(owner);
+    if (!ok)
+        return NULL;
+    out->length = length;
+    out->buffers[1] = values;
+    return values;
+}
+
 static void destroy_batch(hr_shared *shared)
 {
     hr_batch *batch = (hr_batch *)shared;
@@ -239,6 +253,43 @@ hr_status hr_batch_select(hr_batch **out, const hr_batch *batch, const char *con
                                               (hr_shared *)&batch->shared));
     }
     hr_status rc = hr_batch_finish(out, type, &array, ok, err);
+    hr_type_free(type);
+    return rc;
+}
+
+static bool share_columns(struct ArrowArray *out, const hr_batch *batch, size_t n_columns)
+{
+    bool ok = hr_array_new(out, 1, n_columns, NULL);
+    out->length = batch->array.length;
+    for (size_t i = 0; ok && i < HR_MIN(n_columns, batch->type->n_children); i++)
+        ok =
+            hr_array_share(out->children[i], batch->array.children[i], (hr_shared *)&batch->shared);
+    return ok;
+}
+
+hr_status hr_batch_first_columns(hr_batch **out, const hr_batch *batch, const hr_type *type,
+                                 hr_error *err)
+{
+    struct ArrowArray array;
+    bool ok = share_columns(&array, batch, type->n_children);
+    return hr_batch_finish(out, type, &array, ok, err);
+}
+
+hr_status hr_batch_append(hr_batch **batch, hr_type *field, struct ArrowArray *column,
+                          hr_error *err)
+{
+    hr_batch *narrow = *batch;
+    size_t last = narrow->type->n_children;
+    hr_type *type = hr_type_add(hr_type_renamed(narrow->type, NULL), field);
+    struct ArrowArray array;
+    bool ok = share_columns(&array, narrow, last + 1) && column->release;
+    if (ok)
+        *array.children[last] = *column;
+    else
+        hr_array_release(column);
+    column->release = NULL;
+    hr_status rc = hr_batch_finish(batch, type, &array, ok, err);
+    hr_batch_free(narrow);
     hr_type_free(type);
     return rc;
 }

@@ -25,6 +25,13 @@ hr_status hr_batch_slice(hr_batch **out, const hr_batch *batch, int64_t first, i
 /* These columns, in this order. One that the batch lacks is all null, with HR_FACT_ABSENT. */
 hr_status hr_batch_select(hr_batch **out, const hr_batch *batch, const char *const *columns,
                           size_t n_columns, hr_error *err);
+/* The first columns of a batch, which are those of `type`. */
+hr_status hr_batch_first_columns(hr_batch **out, const hr_batch *batch, const hr_type *type,
+                                 hr_error *err);
+/* Replaces *batch with one that has a further column. Takes over `field` and `column`, also on
+ * failure, and accepts either as missing for a lack of memory. */
+hr_status hr_batch_append(hr_batch **batch, hr_type *field, struct ArrowArray *column,
+                          hr_error *err);
 /* The same for the same rows in the same buffers, in any process; for other rows, almost surely
  * not. */
 uint64_t hr_batch_hash(const hr_batch *batch);
@@ -51,6 +58,8 @@ bool hr_array_share_node(struct ArrowArray *out, const struct ArrowArray *from, 
 /* The same, children included. */
 bool hr_array_share(struct ArrowArray *out, const struct ArrowArray *from, hr_shared *owner);
 bool hr_array_of_nulls(struct ArrowArray *out, const hr_type *type, int64_t length);
+/* An array of fixed width with no nulls. Returns its values to fill, or NULL. */
+void *hr_array_of_values(struct ArrowArray *out, int64_t length, size_t width);
 int hr_array_buffer_count(const hr_type *type);
 
 static inline void hr_array_release(struct ArrowArray *array)

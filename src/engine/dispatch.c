@@ -54,9 +54,13 @@ static hr_status take_in(hr_lead *lead, size_t task, hr_bytes receipt,
                        "the runner's answer for task %zu was not asked for, or lacks its rows",
                        task);
     hr_result *result = &lead->results[task];
-    hr_batches_clear(&result->rows);
-    if (keeps_rows(lead))
-        HR_TRY(hr_batches_read(&result->rows, rows, err));
+    hr_pile_clear(&result->rows);
+    hr_batches sent = {0};
+    hr_status rc = keeps_rows(lead) ? hr_batches_read(&sent, rows, err) : HR_OK;
+    for (size_t i = 0; rc == HR_OK && i < sent.count; i++)
+        rc = hr_pile_add(&result->rows, sent.items[i], err);
+    hr_batches_clear(&sent);
+    HR_TRY(rc);
     HR_TRY(hr_lead_accept(lead, task, receipt, err));
     hr_run *run = lead->run;
     run->rows += result->receipt.tally.rows_read;
@@ -90,7 +94,8 @@ hr_status hr_lead_dispatch(hr_lead *lead, hr_error *err)
 {
     hr_run *run = lead->run;
     const hr_runner_ops *runner = run->control->runner;
-    if (!runner || (lead->shape.purpose == HR_PURPOSE_ROWS && hr_some_sink_is(run, HR_SINK_LOCAL)))
+    if (!runner || run->source_traits & HR_SOURCE_LOCAL ||
+        (lead->shape.purpose == HR_PURPOSE_ROWS && hr_some_sink_is(run, HR_SINK_LOCAL)))
         return hr_parallel_for(&run->context, lead->n_tasks, do_task, lead, err);
     hr_status rc = HR_OK;
     size_t running = 0;

@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "base/text.h"
+#include "engine/feeder.h"
 #include "plugin/location.h"
 
 static const char *const tuning[] = {
@@ -83,8 +84,11 @@ hr_status hr_identify_job(hr_identity *out, const hr_run *run, hr_error *err)
     if (run->has_rejects)
         add_part(&text, &spec->rejects, false);
     digest(out->sinks, &text, err);
-    add_part(&text, &spec->source, false);
-    add_options(&text, hr_job_options, spec->options, false);
+    const hr_run *first = hr_first_stage(run);
+    add_part(&text, &first->spec.source, false);
+    add_options(&text, hr_job_options, first->spec.options, false);
+    if (first != run)
+        add_options(&text, hr_job_options, spec->options, false);
     const json_t *steps = json_object_get(run->job, "steps");
     text.failed |= steps && hr_json_dump(&text, steps, err) != HR_OK;
     hr_status rc = digest(out->job, &text, err);

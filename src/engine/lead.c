@@ -1,6 +1,5 @@
 #include "engine/lead.h"
 
-#include "base/number.h"
 #include "column/cells.h"
 #include "column/lattice.h"
 #include "engine/pipe.h"
@@ -12,7 +11,7 @@ static void clear_results(hr_lead *lead)
 {
     for (size_t i = 0; i < lead->n_tasks; i++) {
         hr_receipt_clear(&lead->results[i].receipt);
-        hr_batches_clear(&lead->results[i].rows);
+        hr_pile_clear(&lead->results[i].rows);
     }
     free(lead->results);
     lead->results = NULL;
@@ -25,6 +24,8 @@ hr_status hr_lead_expect(hr_lead *lead, size_t n_tasks, hr_error *err)
     if (!(lead->results = calloc(n_tasks + 1, sizeof *lead->results)))
         return hr_no_memory(err);
     lead->n_tasks = n_tasks;
+    for (size_t i = 0; i < n_tasks; i++)
+        lead->results[i].rows.spill = lead->spill;
     return HR_OK;
 }
 
@@ -33,8 +34,8 @@ static bool ids_may_repeat(const hr_lead *lead)
     const hr_run *run = lead->run;
     if (run->context.key)
         return true;
-    bool has_ids = run->documents || !lead->type || hr_type_is_documents(lead->type) ||
-                   hr_type_find(lead->type, "_id", 0) >= 0;
+    bool has_ids = run->documents || hr_run_is_opaque(run) || !lead->type ||
+                   hr_type_is_documents(lead->type) || hr_type_find(lead->type, "_id", 0) >= 0;
     return has_ids && (run->spec.n_steps || !(run->source_traits & HR_SOURCE_UNIQUE_IDS));
 }
 
@@ -115,9 +116,7 @@ hr_status hr_lead_execute(hr_lead *lead, hr_error *err)
             lossy |= !counts && must_redo(&tally->output, &lead->total.output);
         }
         if (!again && lossy)
-            return hr_fail(err, HR_DATA,
-                           "a step gave columns whose types cannot be merged without loss; make it "
-                           "give one schema");
+            return hr_refuse_lossy_step(err);
         if (!again)
             return HR_OK;
         if (lead->shape.purpose == HR_PURPOSE_TYPES_ONLY)
@@ -236,11 +235,20 @@ static hr_status begin(hr_lead *lead, hr_error *err)
 {
     hr_run *run = lead->run;
     HR_TRY(hr_watermark_load(run, err));
-    HR_TRY(run->source_ops->plan(run->source, &run->scan, &run->plan, &run->source_traits, err));
+    /* Planning a stage does the earlier ones, which a target that is refused should not cost. */
+    if (run->n_feeders && !lead->guest) {
+        HR_TRY(hr_lead_record_input(lead, err));
+        HR_TRY(hr_begin_outputs(run, err));
+        HR_TRY(hr_lead_record_plan(lead, "begun", err));
+    }
+    if (!run->n_feeders || !all_decline(run))
+        HR_TRY(
+            run->source_ops->plan(run->source, &run->scan, &run->plan, &run->source_traits, err));
     HR_TRY(hr_heartbeat_start(run, err));
     HR_TRY(seed_with_declared(lead, err));
-    HR_TRY(hr_lead_record_input(lead, err));
-    /* A target that is refused should not cost a first pass. */
+    if (!run->n_feeders)
+        HR_TRY(hr_lead_record_input(lead, err));
+    /* Nor should it cost a first pass. */
     if (!lead->guest)
         HR_TRY(hr_begin_outputs(run, err));
     if (all_decline(run)) {
@@ -278,39 +286,9 @@ hr_status hr_lead_plan(hr_lead *lead, bool pin, hr_error *err)
     return HR_OK;
 }
 
-static hr_status commit_output(hr_lead *lead, size_t index, hr_error *err)
+hr_status hr_lead_check(hr_lead *lead, hr_error *err)
 {
-    hr_output *output = &lead->run->outputs[index];
-    if (output->committed)
-        return HR_OK;
-    hr_bytes *receipts = calloc(lead->n_tasks + 1, sizeof *receipts);
-    hr_type *type = index < lead->run->n_sinks ? hr_type_hold(lead->type)
-                                               : hr_type_of_documents(HR_MARKER_JSON);
-    hr_status rc = receipts && type ? HR_OK : hr_no_memory(err);
-    for (size_t i = 0; rc == HR_OK && i < lead->n_tasks; i++)
-        receipts[i] = hr_buf_bytes(&lead->results[i].receipt.outputs[index]);
-    hr_write write = hr_output_write(lead->run, output);
-    if (rc == HR_OK && output->ops->commit)
-        rc = output->ops->commit(output->self, &write, receipts, lead->n_tasks, type, err);
-    free(receipts);
-    hr_type_free(type);
-    HR_TRY(rc);
-    output->committed = true;
-    char number[HR_NUMBER_SIZE];
-    return hr_lead_record(lead, "committed",
-                          (hr_bytes){(uint8_t *)number, hr_print_uint64(number, index)}, err);
-}
-
-hr_status hr_lead_save_state(const hr_lead *lead, hr_error *err)
-{
-    return lead->total.cut_short ? HR_OK
-                                 : hr_watermark_save(lead->run, &lead->total.increment.peak, err);
-}
-
-hr_status hr_lead_commit(hr_lead *lead, hr_error *err)
-{
-    hr_run *run = lead->run;
-    HR_TRY(hr_check_cancel(&run->context, err));
+    HR_TRY(hr_check_cancel(&lead->run->context, err));
     HR_TRY(add_up(lead, err));
     HR_TRY(check_columns(lead, err));
     if (lead->rows_surveyed && !lead->total.rows_read)
@@ -318,15 +296,7 @@ hr_status hr_lead_commit(hr_lead *lead, hr_error *err)
                        "the source gave %lld rows while its schema was learnt, and none when it "
                        "was read again; give a schema, so that it is read once",
                        (long long)lead->rows_surveyed);
-    HR_TRY(hr_check_reject_count(run, lead->total.rows_rejected, err));
-    HR_TRY(hr_lead_settle(lead, lead->total.scanned.type, lead->total.output.type, err));
-    HR_TRY(hr_lead_record(lead, "commit", (hr_bytes){0}, err));
-    /* The rejects come first: rows must not be missing from a target with no record of it. */
-    if (run->has_rejects)
-        HR_TRY(commit_output(lead, run->n_sinks, err));
-    for (size_t i = 0; i < run->n_sinks; i++)
-        HR_TRY(commit_output(lead, i, err));
-    return run->goal == HR_GOAL_WRITE ? hr_lead_save_state(lead, err) : HR_OK;
+    return hr_lead_settle(lead, lead->total.scanned.type, lead->total.output.type, err);
 }
 
 void hr_lead_clear(hr_lead *lead)

@@ -8,7 +8,7 @@
 typedef struct hr_result {
     bool done;
     hr_receipt receipt;
-    hr_batches rows; /* when they are collected */
+    hr_pile rows; /* when they are collected */
 } hr_result;
 
 typedef enum hr_phase {
@@ -17,10 +17,12 @@ typedef enum hr_phase {
     HR_PHASE_READY, /* the tasks are fixed */
 } hr_phase;
 
-typedef struct hr_lead {
+struct hr_lead {
     hr_run *run;
-    bool guest;     /* it writes one task of a job that another run began and will commit */
-    hr_order shape; /* what all orders of this round share */
+    bool guest;      /* another run has begun its outputs, and will commit them */
+    bool drained;    /* it is a feeder, and has done all its tasks */
+    hr_spill *spill; /* for the rows that it collects; or NULL */
+    hr_order shape;  /* what all orders of this round share */
     hr_result *results;
     size_t n_tasks;
     hr_phase phase;
@@ -29,7 +31,7 @@ typedef struct hr_lead {
     size_t resumed_tasks; /* done by an earlier run */
     hr_tally total;
     hr_type *type; /* the final schema, once it is known */
-} hr_lead;
+};
 
 /* Plans the splits, learns the schema if it is needed first, and begins the sinks. With `pin`, the
  * schema is learnt first in any case, so that no task will need doing twice. */
@@ -45,12 +47,16 @@ hr_status hr_lead_execute(hr_lead *lead, hr_error *err);
 /* Sets `type`, from that of the scan and that of any rows that the steps gave; both may be NULL. */
 hr_status hr_lead_settle(hr_lead *lead, const hr_type *scanned, const hr_type *output,
                          hr_error *err);
-/* Settles the schema and commits each output in turn. */
+/* Once all tasks are done: adds them up, checks the sum and settles the schema. */
+hr_status hr_lead_check(hr_lead *lead, hr_error *err);
+/* Takes back what was begun and not committed, and frees the run. */
+void hr_lead_clear(hr_lead *lead);
+
+/* commit.c */
+/* Checks the tasks, and commits each output in turn. */
 hr_status hr_lead_commit(hr_lead *lead, hr_error *err);
 /* Moves an incremental read's watermark. The commit does it for a write. */
 hr_status hr_lead_save_state(const hr_lead *lead, hr_error *err);
-/* Takes back what was begun and not committed, and frees the run. */
-void hr_lead_clear(hr_lead *lead);
 
 /* dispatch.c */
 hr_status hr_lead_dispatch(hr_lead *lead, hr_error *err);

@@ -104,9 +104,8 @@ static hr_status no_columns(hr_batch **out, hr_error *err)
 hr_status hr_steps_try(hr_run *run, const hr_type *type, hr_batch **out, hr_error *err)
 {
     *out = NULL;
-    for (size_t i = 0; i < run->spec.n_steps; i++)
-        if (hr_step_ops(run, i)->traits & HR_TRANSFORM_OPAQUE)
-            return no_columns(out, err);
+    if (hr_run_is_opaque(run))
+        return no_columns(out, err);
     hr_pipe pipe = {.run = run};
     hr_status rc = open_steps(&pipe, err);
     if (rc == HR_OK)

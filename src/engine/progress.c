@@ -26,11 +26,14 @@ static void report(hr_run *run)
     if (now < run->next_report)
         return;
     run->next_report = now + REPORT_SECONDS;
-    hr_progress progress = {.rows = run->rows,
-                            .bytes = run->bytes,
-                            .estimated_bytes = hr_plan_bytes(&run->plan),
-                            .finished_splits = run->finished_splits,
-                            .splits = (int64_t)run->plan.n_splits};
+    const hr_run *busy = run;
+    while (busy->feeding)
+        busy = busy->feeding;
+    hr_progress progress = {.rows = busy->rows,
+                            .bytes = busy->bytes,
+                            .estimated_bytes = hr_plan_bytes(&busy->plan),
+                            .finished_splits = busy->finished_splits,
+                            .splits = (int64_t)busy->plan.n_splits};
     if (run->shows_bar && now - run->started > QUIET_SECONDS) {
         draw_bar(&progress, now - run->started);
         run->bar_drawn = true;
@@ -44,6 +47,8 @@ static void report(hr_run *run)
 bool hr_run_stopped(hr_context *context)
 {
     hr_run *run = (hr_run *)context;
+    if (run->parent)
+        return hr_run_stopped(&run->parent->context) || (run->halted && !run->cleanup_until);
     if (pthread_equal(pthread_self(), run->caller))
         report(run);
     if (run->cleanup_until)

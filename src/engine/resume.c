@@ -2,7 +2,8 @@
  *
  *   headrace    the format's version
  *   sinks, job, input   hashes; see identity.h
- *   plan        an order with all splits, the run's id and the sinks' states
+ *   begun       an order with the run's id and the sinks' states, before any earlier stage is done
+ *   plan        the same, with all splits
  *   ready       the same, once the schema is learnt and the tasks are fixed
  *   receipt     one for each task done; a later one replaces an earlier
  *   commit      the commit has begun
@@ -70,8 +71,8 @@ static bool says(const hr_journal *journal, const char *kind, const char *text)
 static hr_status become(hr_run *run, const hr_journal *journal, hr_order *order, hr_error *err)
 {
     hr_bytes text = {0};
-    if (!last(journal, "ready", &text))
-        last(journal, "plan", &text);
+    if (!last(journal, "ready", &text) && !last(journal, "plan", &text))
+        last(journal, "begun", &text);
     HR_TRY(hr_order_read(order, text, run, err));
     for (size_t i = 0; i < run->n_outputs; i++)
         run->outputs[i].begun = true;
@@ -95,25 +96,40 @@ static hr_status abandon(const hr_run *current, const hr_journal *journal, hr_er
     return rc;
 }
 
+static hr_status check_input(const hr_lead *lead, hr_error *err)
+{
+    char input[HR_HASH_SIZE];
+    HR_TRY(hr_identify_input(input, lead->run, err));
+    return says(lead->journal, "input", input)
+               ? HR_OK
+               : hr_fail(err, HR_USAGE,
+                         "the input has changed since the run that was to be resumed; restore it, "
+                         "or use restart to begin anew");
+}
+
+/* A commit reads no input, and may have replaced it. Earlier stages are still done again if they
+ * can be, as their rejected rows and their watermarks are not in the journal. */
+static hr_status take_up_input(hr_lead *lead, hr_error *err)
+{
+    hr_run *run = lead->run;
+    bool commits = has(lead->journal, "commit");
+    hr_status rc = commits && !run->n_feeders ? HR_OK : check_input(lead, err);
+    if (rc == HR_OK)
+        rc = hr_run_inherit(run, &run->plan, err);
+    bool owes_rejects = run->has_rejects && !run->outputs[run->n_sinks].committed;
+    return rc == HR_USAGE && commits && run->n_feeders && !owes_rejects ? HR_OK : rc;
+}
+
 static hr_status replay(hr_lead *lead, hr_error *err)
 {
     hr_run *run = lead->run;
-    char input[HR_HASH_SIZE];
-    /* A commit reads no input, and may have replaced it. */
-    if (!has(lead->journal, "commit")) {
-        HR_TRY(hr_identify_input(input, run, err));
-        if (!says(lead->journal, "input", input))
-            return hr_fail(err, HR_USAGE,
-                           "the input has changed since the run that was to be resumed; restore "
-                           "it, or use restart to begin anew");
-    }
     HR_TRY(become(run, lead->journal, &lead->shape, err));
     run->pace_sharers = 1;
+    if (!has(lead->journal, "plan"))
+        return hr_lead_record(lead, "resumed", (hr_bytes){0}, err);
     run->plan = lead->shape.splits;
     lead->shape.splits = (hr_plan){0};
-    for (size_t i = 0; run->source_ops->inherit && i < run->plan.n_splits; i++)
-        HR_TRY(run->source_ops->inherit(run->source, hr_buf_bytes(&run->plan.splits[i].data), err));
-    HR_TRY(hr_heartbeat_start(run, err));
+    HR_TRY(take_up_input(lead, err));
     lead->phase = has(lead->journal, "ready") ? HR_PHASE_READY : HR_PHASE_BEGUN;
     if (lead->phase == HR_PHASE_READY)
         HR_TRY(hr_lead_expect(lead, lead->shape.alone ? 1 : run->plan.n_splits, err));
@@ -148,7 +164,8 @@ static hr_status meet(hr_lead *lead, hr_journal *journal, const hr_identity *ide
 {
     hr_bytes payload;
     bool restart = hr_option_flag(hr_run_options(lead->run), "restart");
-    bool readable = says(journal, "headrace", FORMAT_VERSION) && has(journal, "plan");
+    bool begun = has(journal, "plan") || has(journal, "begun");
+    bool readable = says(journal, "headrace", FORMAT_VERSION) && begun;
     bool same_job = readable && says(journal, "job", identity->job);
     if (same_job && is_resuming(lead) && !lead->journal) {
         lead->journal = journal;
@@ -164,7 +181,7 @@ static hr_status meet(hr_lead *lead, hr_journal *journal, const hr_identity *ide
                      "to finish it, or restart to write them all again");
     else if (remove && same_sinks)
         rc = abandon(lead->run, journal, err);
-    *other_job |= has(journal, "plan") && !same_job;
+    *other_job |= begun && !same_job;
     hr_journal_close(journal, remove && rc == HR_OK);
     return rc;
 }

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "engine/watermark.h"
+#include "engine/lead.h"
 
 /* A block and the columns made from it then fit in a core's cache, or nearly. */
 #define LARGEST_BLOCK (2 * HR_MIB)
@@ -56,8 +56,9 @@ static hr_status create_outputs(hr_run *run, hr_error *err)
         return hr_fail(err, HR_USAGE, "the job has no sink to write to");
     for (; run->goal == HR_GOAL_WRITE && run->n_sinks < run->spec.n_sinks; run->n_sinks++)
         HR_TRY(add_output(run, &run->spec.sinks[run->n_sinks], err));
-    run->has_rejects =
-        run->spec.rejects.plugin.ops && run->goal != HR_GOAL_SCHEMA && run->goal != HR_GOAL_COUNT;
+    run->has_rejects = run->spec.rejects.plugin.ops &&
+                       (run->parent ? run->parent->has_rejects
+                                    : run->goal != HR_GOAL_SCHEMA && run->goal != HR_GOAL_COUNT);
     if (run->has_rejects)
         HR_TRY(add_output(run, &run->spec.rejects, err));
     hr_name_outputs(run);
@@ -117,13 +118,58 @@ static void describe_scan(hr_run *run)
         run->control->runner ? HR_MAX(run->control->runner->parallelism, 1) : run->context.threads;
 }
 
-hr_status hr_run_new(hr_run **out, const json_t *job, const hr_catalog *catalog,
-                     hr_control *control, hr_goal goal, hr_error *err)
+bool hr_run_is_opaque(const hr_run *run)
+{
+    for (size_t i = 0; i < run->spec.n_steps; i++)
+        if (hr_step_ops(run, i)->traits & HR_TRANSFORM_OPAQUE)
+            return true;
+    return false;
+}
+
+/* A user's function is called once, so a schema that is needed first is learnt from its spooled
+ * rows. A branch of a union keeps no account, so one that has to is spooled too. */
+static bool must_spool(const hr_run *run)
+{
+    const hr_spec *spec = &run->spec;
+    bool branch = run->parent && run->goal == HR_GOAL_PIECES;
+    bool needs_schema = branch || run->goal == HR_GOAL_STREAM || run->goal == HR_GOAL_SCHEMA;
+    for (size_t i = 0; i < run->n_sinks; i++)
+        needs_schema |= !(run->outputs[i].traits & (HR_SINK_WIDENS | HR_SINK_DOCUMENTS));
+    return (needs_schema && hr_run_is_opaque(run)) ||
+           (branch && !spec->staged &&
+            (spec->where.incremental || spec->on_error != HR_ON_ERROR_FAIL));
+}
+
+static hr_status set_up(hr_run *run, hr_error *err)
+{
+    HR_TRY(hr_spec_read(&run->spec, run->job, run->catalog, err));
+    const hr_options *options = hr_run_options(run);
+    run->context = (hr_context){.spill_dir = hr_option_text(options, "spill_dir"),
+                                .max_retries = hr_option_integer(options, "max_retries"),
+                                .initial_backoff = hr_option_number(options, "initial_backoff"),
+                                .max_backoff = hr_option_number(options, "max_backoff"),
+                                .key = hr_option_json(options, "key"),
+                                .parallel_for = hr_parallel_for,
+                                .stopped = hr_run_stopped};
+    run->shows_bar = hr_option_json(options, "progress") ? hr_option_flag(options, "progress")
+                                                         : isatty(STDERR_FILENO);
+    share_budget(run);
+    HR_TRY(create_outputs(run, err));
+    if (must_spool(run))
+        HR_TRY(hr_spec_spool(&run->spec, run->job, run->catalog, err));
+    describe_scan(run);
+    HR_TRY(create_source(run, err));
+    return create_transforms(run, err);
+}
+
+static hr_status new_run(hr_run **out, hr_run *parent, const json_t *job, const hr_catalog *catalog,
+                         hr_control *control, hr_goal goal, hr_error *err)
 {
     hr_run *run = *out = calloc(1, sizeof *run);
     if (!run)
         return hr_no_memory(err);
-    run->job = job;
+    run->parent = parent;
+    run->job = json_incref((json_t *)job);
     run->catalog = catalog;
     run->pace_sharers = 1;
     run->goal = goal;
@@ -131,32 +177,39 @@ hr_status hr_run_new(hr_run **out, const json_t *job, const hr_catalog *catalog,
     run->caller = pthread_self();
     run->paced_until = run->started = hr_seconds();
     hr_nonce(run->id);
-    hr_status rc = hr_spec_read(&run->spec, job, catalog, err);
-    if (rc == HR_OK) {
-        const hr_options *options = hr_run_options(run);
-        run->context = (hr_context){.spill_dir = hr_option_text(options, "spill_dir"),
-                                    .max_retries = hr_option_integer(options, "max_retries"),
-                                    .initial_backoff = hr_option_number(options, "initial_backoff"),
-                                    .max_backoff = hr_option_number(options, "max_backoff"),
-                                    .key = hr_option_json(options, "key"),
-                                    .parallel_for = hr_parallel_for,
-                                    .stopped = hr_run_stopped};
-        run->shows_bar = hr_option_json(options, "progress") ? hr_option_flag(options, "progress")
-                                                             : isatty(STDERR_FILENO);
-        share_budget(run);
-        rc = create_source(run, err);
-    }
-    if (rc == HR_OK)
-        rc = create_transforms(run, err);
-    if (rc == HR_OK)
-        rc = create_outputs(run, err);
-    if (rc == HR_OK) {
-        describe_scan(run);
-    } else {
+    hr_status rc = set_up(run, err);
+    if (rc != HR_OK) {
         hr_run_free(run);
         *out = NULL;
     }
     return rc;
+}
+
+hr_status hr_run_new(hr_run **out, const json_t *job, const hr_catalog *catalog,
+                     hr_control *control, hr_goal goal, hr_error *err)
+{
+    return new_run(out, NULL, job, catalog, control, goal, err);
+}
+
+hr_status hr_run_within(hr_run **out, hr_run *parent, const json_t *job, hr_goal goal,
+                        hr_error *err)
+{
+    return new_run(out, parent, job, parent->catalog, parent->control, goal, err);
+}
+
+hr_status hr_run_inherit(hr_run *run, const hr_plan *splits, hr_error *err)
+{
+    for (size_t i = 0; run->source_ops->inherit && i < splits->n_splits; i++)
+        HR_TRY(run->source_ops->inherit(run->source, hr_buf_bytes(&splits->splits[i].data), err));
+    return hr_heartbeat_start(run, err);
+}
+
+void hr_run_close_source(hr_run *run)
+{
+    hr_heartbeat_stop(run);
+    if (run->source_created && run->source_ops->destroy)
+        run->source_ops->destroy(run->source);
+    run->source_created = false;
 }
 
 void hr_run_free(hr_run *run)
@@ -175,8 +228,11 @@ void hr_run_free(hr_run *run)
         if (hr_step_ops(run, i)->destroy)
             hr_step_ops(run, i)->destroy(run->transforms[i]);
     free((void *)run->transforms);
-    if (run->source_created && run->source_ops->destroy)
-        run->source_ops->destroy(run->source);
+    hr_run_close_source(run);
+    for (size_t i = 0; i < run->n_feeders; i++)
+        hr_lead_clear(&run->feeders[i]);
+    free(run->feeders);
+    json_decref(run->job);
     free(run->outputs);
     hr_watermark_free(run->watermark);
     hr_plan_clear(&run->plan);
@@ -205,7 +261,7 @@ hr_status hr_begin_outputs(hr_run *run, hr_error *err)
     for (size_t i = 0; i < run->n_outputs; i++) {
         hr_output *output = &run->outputs[i];
         hr_write write = hr_output_write(run, output);
-        if (output->ops->begin)
+        if (output->ops->begin && !output->begun)
             HR_TRY(output->ops->begin(output->self, &write, &output->state, err));
         output->begun = true;
         HR_TRY(hr_buf_status(&output->state, err));

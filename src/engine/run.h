@@ -22,6 +22,7 @@ typedef enum hr_goal {
     HR_GOAL_STREAM,  /* rows in order, all of one type */
     HR_GOAL_SCHEMA,
     HR_GOAL_COUNT,
+    HR_GOAL_PIECES, /* each task's rows apart, for whoever asks for them */
 } hr_goal;
 
 typedef struct hr_output {
@@ -37,14 +38,22 @@ typedef struct hr_watermark hr_watermark;
 
 typedef struct hr_heartbeat hr_heartbeat;
 
+typedef struct hr_lead hr_lead;
+
 typedef struct hr_run {
     hr_context context;
-    const json_t *job;
+    json_t *job;
     const hr_catalog *catalog;
     hr_spec spec;
     hr_goal goal;
     hr_control *control;
     double started;
+
+    struct hr_run *parent; /* the run that this one feeds, or NULL */
+    hr_lead *feeders;
+    size_t n_feeders;
+    const struct hr_run *feeding; /* the one of them that is at work, whose progress is shown */
+    int64_t bytes_spilled;
 
     const hr_source_ops *source_ops;
     void *source;
@@ -75,9 +84,16 @@ typedef struct hr_run {
     atomic_int_fast64_t rows, bytes, finished_splits;
 } hr_run;
 
-/* `job`, `catalog` and `control` outlive the run. */
+/* `catalog` and `control` outlive the run. */
 hr_status hr_run_new(hr_run **out, const json_t *job, const hr_catalog *catalog,
                      hr_control *control, hr_goal goal, hr_error *err);
+/* The same for a run that feeds `parent`. */
+hr_status hr_run_within(hr_run **out, hr_run *parent, const json_t *job, hr_goal goal,
+                        hr_error *err);
+/* For a resume: tells the source of splits that an earlier run planned. */
+hr_status hr_run_inherit(hr_run *run, const hr_plan *splits, hr_error *err);
+/* Once no more will be read. */
+void hr_run_close_source(hr_run *run);
 void hr_run_free(hr_run *run);
 
 static inline const hr_options *hr_run_options(const hr_run *run)
@@ -90,6 +106,8 @@ static inline const hr_transform_ops *hr_step_ops(const hr_run *run, size_t step
     return run->spec.steps[step].plugin.ops;
 }
 
+/* Whether only its rows tell its schema. */
+bool hr_run_is_opaque(const hr_run *run);
 /* Whether every sink has all of `traits`. */
 bool hr_sinks_are(const hr_run *run, unsigned traits);
 /* Gives each output an id of its own, made from the run's: two may stage in one folder. */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "engine/stage.h"
 #include "plugin/location.h"
 
 /* clang-format off */
@@ -69,6 +70,20 @@ const hr_plugin *hr_plugin_for(const hr_plugins *plugins, const char *location)
     return NULL;
 }
 
+static hr_status check_part(hr_part *part, const hr_plugin *plugin, const json_t *json,
+                            const char *role, hr_error *err)
+{
+    part->plugin = *plugin;
+    char owner[128];
+    snprintf(owner, sizeof owner, "the %s %s", plugin->name, role);
+    json_t *given = json_copy((json_t *)json);
+    json_object_del(given, "type");
+    hr_status rc = given ? hr_options_check(&part->options, plugin->options, given, owner, err)
+                         : hr_no_memory(err);
+    json_decref(given);
+    return rc;
+}
+
 static hr_status read_part(hr_part *part, const json_t *json, const hr_plugins *plugins,
                            const char *role, hr_error *err)
 {
@@ -81,15 +96,7 @@ static hr_status read_part(hr_part *part, const json_t *json, const hr_plugins *
                        (int)hr_location_scheme(location), location);
     if (!plugin)
         return hr_fail(err, HR_USAGE, "there is no %s of the type \"%s\"", role, type ? type : "");
-    part->plugin = *plugin;
-    char owner[128];
-    snprintf(owner, sizeof owner, "the %s %s", plugin->name, role);
-    json_t *given = json_copy((json_t *)json);
-    json_object_del(given, "type");
-    hr_status rc = given ? hr_options_check(&part->options, plugin->options, given, owner, err)
-                         : hr_no_memory(err);
-    json_decref(given);
-    return rc;
+    return check_part(part, plugin, json, role, err);
 }
 
 static bool is_selected(const hr_spec *spec, const char *name)
@@ -169,31 +176,6 @@ static hr_status read_step(hr_spec *spec, const json_t *json, const hr_catalog *
     return rc;
 }
 
-static hr_status read_steps(hr_spec *spec, const json_t *job, const hr_catalog *catalog,
-                            hr_error *err)
-{
-    /* These options of the job are steps, which come after the listed ones. */
-    static const struct {
-        const char *option, *type, *parameter;
-    } shorthands[] = {
-        {"where", "filter", "where"}, {"columns", "select", "columns"}, {"limit", "limit", "rows"}};
-
-    const json_t *steps = json_object_get(job, "steps");
-    for (size_t i = 0; i < json_array_size(steps); i++)
-        HR_TRY(read_step(spec, json_array_get(steps, i), catalog, err));
-    for (size_t i = 0; i < HR_COUNT(shorthands); i++) {
-        json_t *value = json_object_get(spec->options, shorthands[i].option);
-        if (!value)
-            continue;
-        json_t *step =
-            json_pack("{s:s, s:O}", "type", shorthands[i].type, shorthands[i].parameter, value);
-        hr_status rc = step ? read_step(spec, step, catalog, err) : hr_no_memory(err);
-        json_decref(step);
-        HR_TRY(rc);
-    }
-    return HR_OK;
-}
-
 static hr_status read_schema(hr_spec *spec, hr_error *err)
 {
     const json_t *schema = json_object_get(spec->options, "schema");
@@ -268,26 +250,72 @@ static hr_status read_options(hr_spec *spec, const json_t *job, hr_error *err)
     return rc;
 }
 
-hr_status hr_spec_read(hr_spec *spec, const json_t *job, const hr_catalog *catalog, hr_error *err)
+static hr_status read_exchange(hr_spec *spec, const json_t *step, const hr_catalog *catalog,
+                               hr_error *err)
 {
+    const hr_plugin *exchange = hr_exchange_step(hr_json_text(step, "type"));
+    spec->staged = true;
+    hr_drop_source_options(spec->options);
+    HR_TRY(check_part(&spec->source, exchange, step, "step", err));
+    if (strcmp(exchange->name, "group") != 0)
+        return HR_OK;
+    json_t *totals = json_copy((json_t *)step);
+    hr_status rc = json_object_set_new(totals, "type", json_string("group_totals")) == 0
+                       ? read_step(spec, totals, catalog, err)
+                       : hr_no_memory(err);
+    json_decref(totals);
+    return rc;
+}
+
+/* Reads the steps from the last exchange on, or else the source and all steps. */
+static hr_status read_stage(hr_spec *spec, const json_t *source, const json_t *steps,
+                            const hr_catalog *catalog, hr_error *err)
+{
+    size_t first = json_array_size(steps);
+    while (first && !hr_exchange_step(hr_json_text(json_array_get(steps, first - 1), "type")))
+        first--;
     spec->limit = -1;
-    HR_TRY(read_options(spec, job, err));
-    const json_t *source = json_object_get(job, "source"), *sinks = json_object_get(job, "sinks");
-    if (source)
+    spec->n_earlier = first ? first - 1 : 0;
+    if (first && !source)
+        return hr_fail(err, HR_USAGE, "the job has no source");
+    if (first)
+        HR_TRY(read_exchange(spec, json_array_get(steps, first - 1), catalog, err));
+    else if (source)
         HR_TRY(read_part(&spec->source, source, &catalog->sources, "source", err));
-    for (size_t i = 0; i < json_array_size(sinks); i++) {
-        hr_part *sink = HR_PUSH(spec->sinks, spec->n_sinks);
-        HR_TRY(sink ? read_part(sink, json_array_get(sinks, i), &catalog->sinks, "sink", err)
-                    : hr_no_memory(err));
-    }
-    HR_TRY(read_rejects(spec, catalog, err));
     HR_TRY(read_schema(spec, err));
-    HR_TRY(read_steps(spec, job, catalog, err));
+    for (size_t i = first; i < json_array_size(steps); i++)
+        HR_TRY(read_step(spec, json_array_get(steps, i), catalog, err));
     if (spec->columns && hr_json_flag(spec->options, "raw"))
         return hr_fail(err, HR_USAGE,
                        "\"raw\" keeps documents whole, so it takes no schema and no columns");
     HR_TRY(hr_where_finish(&spec->where, spec->options, spec->schema, selected(spec), err));
     return spec->schema && spec->columns ? cut_schema(spec, err) : HR_OK;
+}
+
+static hr_status read_rows(hr_spec *spec, const json_t *job, const hr_catalog *catalog,
+                           hr_error *err)
+{
+    json_t *steps = hr_steps_of(job);
+    bool failed =
+        !steps ||
+        (spec->spooled && json_array_append_new(steps, json_pack("{s:s}", "type", "repartition")));
+    hr_status rc = failed ? hr_no_memory(err)
+                          : read_stage(spec, json_object_get(job, "source"), steps, catalog, err);
+    json_decref(steps);
+    return rc;
+}
+
+hr_status hr_spec_read(hr_spec *spec, const json_t *job, const hr_catalog *catalog, hr_error *err)
+{
+    HR_TRY(read_options(spec, job, err));
+    HR_TRY(read_rows(spec, job, catalog, err));
+    const json_t *sinks = json_object_get(job, "sinks");
+    for (size_t i = 0; i < json_array_size(sinks); i++) {
+        hr_part *sink = HR_PUSH(spec->sinks, spec->n_sinks);
+        HR_TRY(sink ? read_part(sink, json_array_get(sinks, i), &catalog->sinks, "sink", err)
+                    : hr_no_memory(err));
+    }
+    return read_rejects(spec, catalog, err);
 }
 
 static void free_parts(hr_part *parts, size_t count)
@@ -297,15 +325,32 @@ static void free_parts(hr_part *parts, size_t count)
     free(parts);
 }
 
-void hr_spec_clear(hr_spec *spec)
+static void clear_rows(hr_spec *spec)
 {
-    json_decref(spec->options);
     json_decref(spec->source.options);
-    json_decref(spec->rejects.options);
-    free_parts(spec->sinks, spec->n_sinks);
     free_parts(spec->steps, spec->n_steps);
     hr_where_clear(&spec->where);
     hr_type_free(spec->schema);
     free_columns(spec);
+    *spec = (hr_spec){.options = spec->options,
+                      .sinks = spec->sinks,
+                      .n_sinks = spec->n_sinks,
+                      .rejects = spec->rejects,
+                      .on_error = spec->on_error};
+}
+
+hr_status hr_spec_spool(hr_spec *spec, const json_t *job, const hr_catalog *catalog, hr_error *err)
+{
+    clear_rows(spec);
+    spec->spooled = true;
+    return read_rows(spec, job, catalog, err);
+}
+
+void hr_spec_clear(hr_spec *spec)
+{
+    clear_rows(spec);
+    json_decref(spec->options);
+    json_decref(spec->rejects.options);
+    free_parts(spec->sinks, spec->n_sinks);
     *spec = (hr_spec){0};
 }

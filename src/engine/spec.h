@@ -41,6 +41,11 @@ typedef struct hr_spec {
     hr_part rejects; /* a sink; likewise */
     hr_on_error on_error;
 
+    /* After an exchange, `source` is that step, and all else here is of the last stage alone. */
+    bool staged;
+    bool spooled;     /* the exchange is not the job's own: it only gathers the job's rows */
+    size_t n_earlier; /* the steps before it */
+
     /* The leading steps, which the scan does itself. */
     hr_type *schema;      /* given by the user, cut to `columns`; or NULL */
     const char **columns; /* NULL for all */
@@ -57,6 +62,8 @@ const hr_plugin *hr_plugin_for(const hr_plugins *plugins, const char *location);
 
 /* `spec` starts zeroed, and must be cleared also on failure. */
 hr_status hr_spec_read(hr_spec *spec, const json_t *job, const hr_catalog *catalog, hr_error *err);
+/* Makes all that it has read an earlier stage, whose rows are gathered before any is passed on. */
+hr_status hr_spec_spool(hr_spec *spec, const json_t *job, const hr_catalog *catalog, hr_error *err);
 void hr_spec_clear(hr_spec *spec);
 
 #endif

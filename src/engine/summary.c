@@ -1,4 +1,4 @@
-#include "engine/lead.h"
+#include "engine/feeder.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -18,12 +18,11 @@ static void list_json_columns(json_t *names, const hr_type *type, hr_buf *path)
 }
 
 /* What may be a mistake, and yet may be just how these documents are. */
-static json_t *list_warnings(const hr_lead *lead)
+static void list_warnings(json_t *warnings, const hr_lead *lead)
 {
     const hr_run *run = lead->run;
     const hr_tally *total = &lead->total;
     const hr_type *kept = total->rows_read && !total->cut_short ? total->scanned.type : NULL;
-    json_t *warnings = json_array();
     hr_error cause;
     if (run->spec.where.filter && total->rows_tested && !total->rows_read &&
         hr_filter_check(run->spec.where.filter, total->tested.type, &cause) != HR_OK)
@@ -38,34 +37,57 @@ static json_t *list_warnings(const hr_lead *lead)
         json_array_append_new(warnings,
                               json_string("new rows at the watermark were left out, as they cannot "
                                           "be told from rows already read; give a key that can"));
-    return warnings;
+}
+
+static void count_any(json_t **summary, const char *counter, int64_t amount)
+{
+    if (amount)
+        hr_count(summary, counter, amount);
+}
+
+static hr_status add_stage(const hr_lead *stage, void *user, hr_error *err)
+{
+    (void)err;
+    json_t **summary = (json_t **)user;
+    const hr_run *run = stage->run;
+    const hr_tally *total = &stage->total;
+    /* What a spooled branch of a union read is what the union read. */
+    bool reads = !run->spec.staged;
+    for (const hr_run *fed = run->parent; fed; fed = fed->parent)
+        reads &= fed->spec.staged;
+    if (reads) {
+        hr_count(summary, "rows_read", total->rows_read);
+        hr_count(summary, "bytes_read", total->bytes_read);
+        hr_count(summary, "splits", (int64_t)run->plan.n_splits);
+    }
+    hr_count(summary, "rows_rejected", total->rows_rejected);
+    hr_count(summary, "values_nulled", total->values_nulled);
+    count_any(summary, "rows_deferred", total->increment.deferred);
+    count_any(summary, "tasks_resumed", (int64_t)stage->resumed_tasks);
+    count_any(summary, "bytes_spilled", run->bytes_spilled);
+    for (size_t i = 0; i < stage->n_tasks; i++)
+        hr_count_all(summary, stage->results[i].receipt.counters);
+    list_warnings(json_object_get(*summary, "warnings"), stage);
+    return HR_OK;
 }
 
 static json_t *summary_of(const hr_lead *lead)
 {
-    const hr_run *run = lead->run;
-    const hr_tally *total = &lead->total;
+    const hr_run *run = lead->run, *first = hr_first_stage(run);
     json_t *names = json_array();
     hr_buf path = {0};
     /* Those that the user asked for are no news. */
-    if (lead->type && !run->spec.schema && !(run->documents && hr_type_is_documents(lead->type)))
+    if (lead->type && !first->spec.schema &&
+        !((run->documents || first->documents) && hr_type_is_documents(lead->type)))
         list_json_columns(names, lead->type, &path);
     hr_buf_free(&path);
-    hr_task sum = {.counters = json_pack(
-                       "{s:I, s:I, s:I, s:I, s:I, s:I, s:f, s:o, s:o}", "rows_read",
-                       (json_int_t)total->rows_read, "rows_written", (json_int_t)total->rows_out,
-                       "rows_rejected", (json_int_t)total->rows_rejected, "values_nulled",
-                       (json_int_t)total->values_nulled, "bytes_read",
-                       (json_int_t)total->bytes_read, "splits", (json_int_t)run->plan.n_splits,
-                       "seconds", hr_seconds() - run->started, "json_columns", names, "warnings",
-                       list_warnings(lead))};
-    if (sum.counters && total->increment.deferred)
-        hr_task_count(&sum, "rows_deferred", total->increment.deferred);
-    if (sum.counters && lead->resumed_tasks)
-        hr_task_count(&sum, "tasks_resumed", (int64_t)lead->resumed_tasks);
-    for (size_t i = 0; sum.counters && i < lead->n_tasks; i++)
-        hr_count_all(&sum.counters, lead->results[i].receipt.counters);
-    return sum.counters;
+    json_t *summary = json_pack("{s:i, s:I, s:i, s:i, s:i, s:i, s:f, s:o, s:[]}", "rows_read", 0,
+                                "rows_written", (json_int_t)lead->total.rows_out, "rows_rejected",
+                                0, "values_nulled", 0, "bytes_read", 0, "splits", 0, "seconds",
+                                hr_seconds() - run->started, "json_columns", names, "warnings");
+    if (summary)
+        hr_each_stage(lead, add_stage, (void *)&summary, &(hr_error){0});
+    return summary;
 }
 
 hr_status hr_lead_summarize(const hr_lead *lead, hr_buf *out, hr_error *err)

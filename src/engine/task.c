@@ -1,4 +1,4 @@
-#include "engine/task.h"
+#include "engine/lead.h"
 
 static json_t *type_or_null(const hr_type *type)
 {
@@ -19,9 +19,23 @@ static json_t *appended(json_t *array, json_t *item)
     return NULL;
 }
 
+/* The numbers of the feeders that lead from the last stage to this run. */
+static json_t *path_to(const hr_run *run)
+{
+    if (!run->parent)
+        return json_array();
+    json_int_t index = 0;
+    while (run->parent->feeders[index].run != run)
+        index++;
+    return appended(path_to(run->parent), json_integer(index));
+}
+
 hr_status hr_order_write(hr_buf *out, const hr_order *order, const hr_run *run, hr_error *err)
 {
     int64_t sharers = order->alone ? 1 : HR_MIN(run->scan.parallelism, (int64_t)run->plan.n_splits);
+    const hr_run *last = run;
+    while (last->parent)
+        last = last->parent;
     json_t *splits = json_array(), *states = json_array();
     for (size_t i = 0; i < order->splits.n_splits; i++) {
         const hr_split *split = &order->splits.splits[i];
@@ -34,15 +48,16 @@ hr_status hr_order_write(hr_buf *out, const hr_order *order, const hr_run *run, 
         states = appended(states, hr_json_from_bytes(hr_buf_bytes(&run->outputs[i].state)));
     return hr_json_dump_new(
         out,
-        json_pack(
-            "{s:I, s:s, s:s, s:i, s:i, s:I, s:o, s:I, s:o, s:I, s:i, s:I, s:o, s:o, s:b, s:b, s:o}",
-            "sharers", (json_int_t)sharers, "headrace", HR_VERSION, "run", run->id, "goal",
-            (int)run->goal, "traits", (int)run->source_traits, "block_bytes",
-            (json_int_t)run->scan.block_bytes, "states", states, "index", (json_int_t)order->index,
-            "splits", splits, "first_split", (json_int_t)order->first_split, "purpose",
-            (int)order->purpose, "limit", (json_int_t)order->limit, "seed",
-            type_or_null(order->seed), "tested", type_or_null(order->tested), "pinned",
-            order->pinned, "alone", order->alone, "watermark", hr_watermark_to_json(run)),
+        json_pack("{s:o, s:I, s:s, s:s, s:i, s:i, s:I, s:o, s:I, s:o, s:I, s:i, s:I, s:o, s:o, "
+                  "s:b, s:b, s:o}",
+                  "stage", path_to(run), "sharers", (json_int_t)sharers, "headrace", HR_VERSION,
+                  "run", run->id, "goal", (int)last->goal, "traits", (int)run->source_traits,
+                  "block_bytes", (json_int_t)run->scan.block_bytes, "states", states, "index",
+                  (json_int_t)order->index, "splits", splits, "first_split",
+                  (json_int_t)order->first_split, "purpose", (int)order->purpose, "limit",
+                  (json_int_t)order->limit, "seed", type_or_null(order->seed), "tested",
+                  type_or_null(order->tested), "pinned", order->pinned, "alone", order->alone,
+                  "watermark", hr_watermark_to_json(run)),
         err);
 }
 
@@ -110,6 +125,20 @@ hr_status hr_order_goal(hr_goal *out, hr_bytes bytes, hr_error *err)
                                  version ? version : "of no known version");
     json_decref(json);
     return rc;
+}
+
+hr_status hr_order_stage(hr_run **out, hr_run *last, hr_bytes bytes, hr_error *err)
+{
+    json_t *json;
+    HR_TRY(hr_json_load(&json, bytes, "the task", err));
+    const json_t *path = json_object_get(json, "stage");
+    *out = last;
+    for (size_t i = 0; *out && i < json_array_size(path); i++) {
+        size_t index = (size_t)json_integer_value(json_array_get(path, i));
+        *out = index < (*out)->n_feeders ? (*out)->feeders[index].run : NULL;
+    }
+    json_decref(json);
+    return *out ? HR_OK : hr_fail(err, HR_USAGE, "the task belongs to another job");
 }
 
 void hr_order_clear(hr_order *order)

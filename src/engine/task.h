@@ -53,8 +53,10 @@ typedef struct hr_receipt {
  * sinks' states. Reading gives those to `adopter`, a run in another process, unless it is NULL. */
 hr_status hr_order_write(hr_buf *out, const hr_order *order, const hr_run *run, hr_error *err);
 hr_status hr_order_read(hr_order *out, hr_bytes bytes, hr_run *adopter, hr_error *err);
-/* What the order was planned for. Refuses one from another version. */
+/* What the order's job was planned for. Refuses one from another version. */
 hr_status hr_order_goal(hr_goal *out, hr_bytes bytes, hr_error *err);
+/* The run that the order is for: `last` itself, or one that feeds it. */
+hr_status hr_order_stage(hr_run **out, hr_run *last, hr_bytes bytes, hr_error *err);
 void hr_order_clear(hr_order *order);
 
 hr_status hr_receipt_write(hr_buf *out, const hr_receipt *receipt, hr_error *err);
@@ -66,6 +68,8 @@ void hr_receipt_clear(hr_receipt *receipt);
 hr_status hr_track(hr_tracker *tracker, const hr_type *type, bool has_rows, hr_error *err);
 /* Adds the tally of the rows that come next. */
 hr_status hr_tally_add(hr_tally *total, const hr_tally *next, hr_error *err);
+/* For a tally whose output is stale. */
+hr_status hr_refuse_lossy_step(hr_error *err);
 void hr_tally_clear(hr_tally *tally);
 
 #endif

@@ -84,7 +84,14 @@ static hr_status settle(hr_work *work, const hr_batch *batch, hr_batch **out, hr
     hr_tally *tally = &work->receipt.tally;
     work->task.rows_before = tally->rows_out;
     tally->rows_out += hr_batch_rows(batch);
-    HR_TRY(hr_track(&tally->output, batch->type, hr_batch_rows(batch) > 0, err));
+    /* What a function gives is not read again, so whether its integers fit a double is noted now.
+     */
+    hr_type *own =
+        hr_run_is_opaque(work->run) ? hr_batch_measure(batch) : hr_type_hold(batch->type);
+    hr_status rc =
+        own ? hr_track(&tally->output, own, hr_batch_rows(batch) > 0, err) : hr_no_memory(err);
+    hr_type_free(own);
+    HR_TRY(rc);
     /* A stale task will be done again, and only goes on to learn the rest of the types. Batches
      * that are handed out cannot be, so one that would lose by widening keeps its own type. */
     bool hands_out = work->run->goal == HR_GOAL_BATCHES;
@@ -92,7 +99,7 @@ static hr_status settle(hr_work *work, const hr_batch *batch, hr_batch **out, hr
         return HR_OK;
     bool keeps_own = hands_out && hr_type_loses(batch->type, tally->output.type);
     hr_type *type = hr_schema_settle(keeps_own ? batch->type : tally->output.type);
-    hr_status rc = type ? hr_conform(out, batch, type, err) : hr_no_memory(err);
+    rc = type ? hr_conform(out, batch, type, err) : hr_no_memory(err);
     hr_type_free(type);
     return rc;
 }
@@ -151,7 +158,7 @@ void hr_work_close(hr_work *work)
     free(work);
 }
 
-static hr_status write_rows(hr_work *work, hr_batches *rows, hr_error *err)
+static hr_status write_rows(hr_work *work, hr_pile *rows, hr_error *err)
 {
     for (;;) {
         hr_batch *batch;
@@ -162,20 +169,20 @@ static hr_status write_rows(hr_work *work, hr_batches *rows, hr_error *err)
         for (size_t i = 0; rc == HR_OK && i < work->run->n_sinks; i++)
             rc = work->run->outputs[i].ops->write(work->writers[i], batch, err);
         if (rc == HR_OK && rows)
-            rc = hr_batches_add(rows, hr_batch_hold(batch), err);
+            rc = hr_pile_add(rows, batch, err);
         hr_batch_free(batch);
         HR_TRY(rc);
     }
 }
 
-hr_status hr_work_do(hr_run *run, const hr_order *order, hr_buf *receipt, hr_batches *rows,
+hr_status hr_work_do(hr_run *run, const hr_order *order, hr_buf *receipt, hr_pile *rows,
                      hr_error *err)
 {
     bool hidden = order->purpose != HR_PURPOSE_ROWS || hr_sinks_are(run, HR_SINK_STAGED);
     for (int failures = 0;;) {
         hr_work *work;
         if (rows)
-            hr_batches_clear(rows);
+            hr_pile_clear(rows);
         hr_status rc = hr_work_open(&work, run, order, err);
         if (rc == HR_OK)
             rc = write_rows(work, rows, err);

@@ -3,6 +3,7 @@
 #define HR_WORK_H
 
 #include "engine/task.h"
+#include "exchange/pile.h"
 
 typedef struct hr_work hr_work;
 
@@ -16,7 +17,7 @@ void hr_work_close(hr_work *work);
 
 /* Does a whole task, from the top again if its read breaks off and nothing shows yet. Keeps the
  * rows in `rows`, unless that is NULL. */
-hr_status hr_work_do(hr_run *run, const hr_order *order, hr_buf *receipt, hr_batches *rows,
+hr_status hr_work_do(hr_run *run, const hr_order *order, hr_buf *receipt, hr_pile *rows,
                      hr_error *err);
 
 #endif

@@ -13,5 +13,6 @@ extern const hr_transform_ops hr_rename_transform;
 extern const hr_transform_ops hr_with_columns_transform;
 extern const hr_transform_ops hr_group_parts_transform;
 extern const hr_transform_ops hr_group_totals_transform;
+extern const hr_transform_ops hr_sort_key_transform;
 
 #endif

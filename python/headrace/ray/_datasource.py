@@ -20,6 +20,7 @@ from .._job import Job, Options
 from .._ray_runner import RayRunner, Shipment, needs_of
 from .._read import read_datasource
 from ..errors import DataError, StorageError
+from ._exchange import in_pieces
 from ._predicate import translate
 
 BLOCK_BYTES = 32 * 2**20
@@ -56,7 +57,8 @@ class Datasource(ray.data.Datasource):
 
     def __init__(self, dataset: Dataset | OwnSource) -> None:
         super().__init__()
-        self._job = (dataset if isinstance(dataset, Dataset) else read_datasource(dataset))._job
+        rows = dataset if isinstance(dataset, Dataset) else read_datasource(dataset)
+        self._job = in_pieces(rows._job)
         self._plans: dict[str, _Plan] = {}  # shared with the copies that a pushdown makes
         self._projection_map: dict[str, str] | None = None
         self._predicate_expr: Expr | None = None
@@ -163,9 +165,11 @@ def _make_plan(job: Job) -> _Plan:
     runner = RayRunner(job)
     with job.call(runner=runner) as call:
         (held, capsule, tasks), _ = _core.plan(*call)
-        lease = _Lease(held if job.source and job.source["type"] == "elasticsearch" else None)
+        lease = _Lease(
+            held if job.source and job.source["type"] in ("elasticsearch", "union") else None
+        )
         del held  # no other source holds anything for its tasks
-    schema = None if capsule is None else _arrow.import_schema(capsule)
+    schema = None if any("plugin" in step for step in job.steps) else _arrow.import_schema(capsule)
     if schema is not None:
         _refuse_pickles(job, schema)
     return _Plan(lease, runner.shipment, schema, tasks)

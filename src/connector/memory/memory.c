@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 
-#include "column/batch.h"
 #include "plugin/plan.h"
 
 #define SMALLEST_SPLIT (8 * HR_MIB)
@@ -29,6 +28,26 @@ static int64_t count_rows(const hr_batches *batches)
     for (size_t i = 0; i < batches->count; i++)
         rows += hr_batch_rows(batches->items[i]);
     return rows;
+}
+
+/* `self` is a view of the chosen streams' batches. */
+static hr_status create_memory(void **self, hr_context *context, const hr_options *options,
+                               void *user, hr_error *err)
+{
+    (void)context;
+    const hr_streams *all = user;
+    size_t first = (size_t)hr_option_integer(options, "first");
+    int64_t count = hr_option_integer(options, "count");
+    size_t end = count < 0 ? all->count : first + (size_t)count;
+    if (first >= end || end > all->count)
+        return hr_fail(err, HR_USAGE, "the job was given %zu Arrow streams, and names others",
+                       all->count);
+    hr_batches *view = *self = malloc(sizeof *view);
+    if (!view)
+        return hr_no_memory(err);
+    size_t start = first ? all->ends[first - 1] : 0;
+    *view = (hr_batches){all->batches.items + start, all->ends[end - 1] - start};
+    return HR_OK;
 }
 
 static hr_status plan_memory(void *self, const hr_scan *scan, hr_plan *plan, unsigned *traits,
@@ -118,6 +137,16 @@ static hr_status identify_memory(void *self, hr_buf *out, hr_error *err)
 const hr_source_ops hr_memory_source = {
     .version = HR_PLUGIN_VERSION,
     .name = "arrow",
+    .options = (const hr_option[]){{.name = "first",
+                                    .kind = HR_OPTION_INTEGER,
+                                    .fallback = "0",
+                                    .help = "the number of its first stream"},
+                                   {.name = "count",
+                                    .kind = HR_OPTION_INTEGER,
+                                    .help = "how many streams it has; by default all from there"},
+                                   {0}},
+    .create = create_memory,
+    .destroy = free,
     .plan = plan_memory,
     .open = open_memory,
     .next = next_memory,

@@ -1,0 +1,107 @@
+#include "exchange/parts.h"
+
+struct hr_cursor {
+    const hr_exchange *exchange;
+    int64_t next, end;
+
+    /* The part being read: sorted in memory, or by a cursor of its own. */
+    int64_t part_start, part_end;
+    hr_buf picks;
+    hr_arena arena;
+    hr_exchange *inner;
+    hr_cursor *within;
+};
+
+hr_cursor *hr_cursor_new(const hr_exchange *exchange, int64_t first, int64_t end)
+{
+    hr_cursor *cursor = malloc(sizeof *cursor);
+    if (cursor)
+        *cursor = (hr_cursor){.exchange = exchange, .next = first, .end = end};
+    return cursor;
+}
+
+static void leave_part(hr_cursor *cursor)
+{
+    hr_cursor_free(cursor->within);
+    hr_exchange_free(cursor->inner);
+    cursor->within = NULL;
+    cursor->inner = NULL;
+}
+
+void hr_cursor_free(hr_cursor *cursor)
+{
+    if (!cursor)
+        return;
+    leave_part(cursor);
+    hr_buf_free(&cursor->picks);
+    hr_arena_free(&cursor->arena);
+    free(cursor);
+}
+
+/* The last of `count` rising starts that is not past `row`. */
+static size_t holder_of(const int64_t *starts, size_t count, int64_t row)
+{
+    size_t at = 0;
+    for (; count > 1; count -= count / 2)
+        at += starts[at + count / 2] <= row ? count / 2 : 0;
+    return at;
+}
+
+static hr_status next_unsorted(hr_cursor *cursor, hr_batch **out, hr_error *err)
+{
+    const hr_exchange *exchange = cursor->exchange;
+    size_t parcel = holder_of(exchange->rows_before, exchange->input.count, cursor->next);
+    int64_t end = HR_MIN(exchange->rows_before[parcel + 1], cursor->end);
+    hr_batch *whole;
+    HR_TRY(hr_pile_load(&whole, &exchange->input, parcel, exchange->type, err));
+    hr_status rc = hr_batch_slice(out, whole, cursor->next - exchange->rows_before[parcel],
+                                  end - cursor->next, err);
+    hr_batch_free(whole);
+    return rc;
+}
+
+static hr_status enter_part(hr_cursor *cursor, hr_error *err)
+{
+    const hr_exchange *exchange = cursor->exchange;
+    size_t part = holder_of(exchange->starts, exchange->n_parts, cursor->next);
+    leave_part(cursor);
+    cursor->part_start = exchange->starts[part];
+    cursor->part_end = HR_MIN(exchange->starts[part + 1], cursor->end);
+    if (exchange->parts) {
+        HR_TRY(hr_exchange_within(&cursor->inner, exchange, part, err));
+        cursor->within = hr_cursor_new(cursor->inner, cursor->next - cursor->part_start,
+                                       cursor->part_end - cursor->part_start);
+        return cursor->within ? HR_OK : hr_no_memory(err);
+    }
+    hr_hand_pick(&exchange->held, exchange, part, &cursor->picks);
+    HR_TRY(hr_buf_status(&cursor->picks, err));
+    return hr_rank((hr_pick *)cursor->picks.data, cursor->picks.size / sizeof(hr_pick),
+                   exchange->held.keys, err);
+}
+
+static hr_status next_sorted(hr_cursor *cursor, hr_batch **out, hr_error *err)
+{
+    const hr_exchange *exchange = cursor->exchange;
+    if (cursor->next >= cursor->part_end)
+        HR_TRY(enter_part(cursor, err));
+    if (cursor->within)
+        return hr_cursor_next(cursor->within, out, err);
+    size_t row_bytes = exchange->input.bytes / (size_t)exchange->input.rows;
+    int64_t rows = HR_MIN((int64_t)(exchange->context->block_bytes / row_bytes) + 1,
+                          cursor->part_end - cursor->next);
+    const hr_pick *picks = (hr_pick *)cursor->picks.data + (cursor->next - cursor->part_start);
+    /* Whole slabs would strain a budget that is already too small for the rows. */
+    return hr_gather(out, exchange->held.batches, exchange->held.count, picks, (size_t)rows,
+                     exchange->nested ? NULL : &cursor->arena, err);
+}
+
+hr_status hr_cursor_next(hr_cursor *cursor, hr_batch **out, hr_error *err)
+{
+    *out = NULL;
+    if (cursor->next >= cursor->end)
+        return HR_OK;
+    HR_TRY(hr_exchange_sorts(cursor->exchange) ? next_sorted(cursor, out, err)
+                                               : next_unsorted(cursor, out, err));
+    cursor->next += hr_batch_rows(*out);
+    return HR_OK;
+}
