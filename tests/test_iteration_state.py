@@ -112,6 +112,19 @@ def test_drawn_seeds_are_saved(taken, whole):
     assert ids(first) != ids(first)
 
 
+def test_shuffles_and_shards_inside_a_union():
+    parts = [numbers(40).random_shuffle().union(numbers(0)).shard(rank, 2) for rank in (0, 1)]
+    assert sorted(flat(map(row_ids, parts))) == list(range(40))
+    assert row_ids(numbers(4).shard(1, 2).union(numbers(1))) == [2, 3, 0]
+
+
+def test_a_state_knows_what_comes_before_a_shuffle():
+    _, state = stop_after(numbers(50).random_shuffle(seed=1).iter_batches(batch_size=5), 1)
+    for other in numbers(51), numbers(50).filter("id > 3"), numbers(50).random_shuffle(seed=2):
+        with pytest.raises(hr.UsageError, match="state"):
+            resumed(other.random_shuffle(seed=1).iter_batches(batch_size=5), state)
+
+
 def test_a_seeded_shuffle_is_iterated_in_its_own_order():
     rows = numbers(100).random_shuffle(seed=3)
     assert row_ids(rows.iter_rows()) == rows.to_arrow()["id"].to_pylist()

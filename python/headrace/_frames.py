@@ -137,7 +137,8 @@ def _plan(job: Job, collect: Collect) -> tuple[_Tasks, list[bytes]]:
     job = Job(None, job.tables, (), _with_absolute_paths(json.loads(exported)), job.plugins)
     with job.call() as call:
         (held, capsule, tasks), _ = _core.plan(*call)
-    schema = collect(SAMPLE_ROWS).schema if capsule is None else _arrow.import_schema(capsule)
+    if not (schema := _arrow.import_schema(capsule)).names:
+        schema = collect(SAMPLE_ROWS).schema
     alone = replace(job, options={**job.options, "threads": 1})
     return _Tasks(alone, schema, _Lease(held)), [task for task, _ in tasks]
 

@@ -51,7 +51,7 @@ class Position:
             if not isinstance(value, Mapping):
                 return value
             if value.get("type") != "shuffle":
-                inner = value.keys() & {"source", "steps", "job", "jobs", "with"}
+                inner = value.keys() & {"source", "steps", "jobs"}
                 return {**value, **{key: visit(value[key], (*place, key)) for key in inner}}
             if value.get("seed") is not None and not self.epoch:
                 return value

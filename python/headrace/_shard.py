@@ -71,7 +71,7 @@ class Shard(Dataset):
         if source is None:  # it was materialized
             return Part(job, clock=self._own_clock, seed=0)
         part, options = source.part, given(job.options)
-        if job.steps or len(job.plugins) > 1 or options.keys() - {"threads", "memory"}:
+        if job.steps or job.branches or options.keys() - {"threads", "memory"}:
             return Part(job, clock=part.clock, seed=part.seed)
         return replace(part, job=replace(part.job, options={**part.job.options, **options}))
 

@@ -20,8 +20,8 @@ bool hr_ranges_possible(const hr_run *run)
         if (!keeps_rows(json_array_get(steps, i)))
             return false;
     unsigned needed = HR_SOURCE_TYPED | HR_SOURCE_REPEATABLE;
-    return (run->source_traits & needed) == needed && !run->scan.filter && !run->watermark &&
-           run->spec.limit < 0 && run->spec.on_error != HR_ON_ERROR_REJECT;
+    return (run->source_traits & needed) == needed && !run->n_feeders && !run->scan.filter &&
+           !run->watermark && run->spec.limit < 0 && run->spec.on_error != HR_ON_ERROR_REJECT;
 }
 
 static hr_status count_blocks(hr_fetcher *fetcher, hr_run *run, int64_t *rows, hr_error *err)
