@@ -188,6 +188,15 @@ def test_on_ray_an_exception_comes_back(ray_cluster, splits):
     assert eventually(lambda: not is_running(caught.value.args[0]))
 
 
+def test_on_ray_the_branches_of_a_union_keep_the_drivers_paths(ray_cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pq.write_table(pa.table({"id": [1]}), "in.parquet")
+    rows = hr.read_parquet("in.parquet")
+    with hr.runner("ray"):
+        table = rows.union(rows.map(lambda row: {"id": 2})).to_arrow()
+    assert table["id"].to_pylist() == [1, 2]
+
+
 def test_under_ray_data_each_worker_has_one_instance(ray_cluster, splits, tmp_path):
     got = splits.map_batches(probe(tmp_path, 1), concurrency=1).to_ray().take_all()
     assert sorted(row["id"] for row in got) == list(range(12))

@@ -274,7 +274,10 @@ def _with_absolute_paths(job: dict[str, Any]) -> dict[str, Any]:
             end["paths"] = list(
                 map(_absolute, paths.split(",") if isinstance(paths, str) else paths)
             )
-    if (source := job.get("source") or {}) in files:
+    source = job.get("source") or {}
+    for branch in source.get("jobs", ()):  # of a union
+        _with_absolute_paths(branch)
+    if source in files:
         for path in filter(None, [source.get("location"), *(source.get("paths") or ())]):
             _refuse_pipe(path)
     return job
