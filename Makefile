@@ -3,7 +3,7 @@
 # make pytest ARGS="tests/test_cli.py -x"       some of the Python tests
 # make chaos                                    200 seeded runs under faults
 # make old-ray                                  the part of `test` that uses the oldest Ray and search DSLs
-# make test-frameworks [ARGS="-k torch"]        the part of `test` that uses PyTorch, TensorFlow, Dask and Spark
+# make test-frameworks [ARGS="-k torch"]        the part of `test` that uses PyTorch, Spark and the like
 # make lint | format | sanitize
 # make bench [ARGS="--help"]
 # Each installs what it needs: system packages with apt, everything else under .cache.

@@ -28,7 +28,7 @@ hr_status hr_records_walk(const hr_framing *framing, const hr_piece *piece, int6
     hr_buf window = {0};
     int64_t at = piece->start, window_start = at, size = 0;
     for (*count = 0; at < *offset; at += size, ++*count) {
-        if (at + head > window_start + (int64_t)window.size) {
+        if (!window.data || at + head > window_start + (int64_t)window.size) {
             /* Of records that are long, only the heads are read. */
             int64_t until = HR_MIN(size > stride / 4 ? at : at + stride, *offset) + head;
             window.size = 0;

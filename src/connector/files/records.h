@@ -25,9 +25,9 @@ hr_status hr_records_walk(const hr_framing *framing, const hr_piece *piece, int6
                           int64_t *count, hr_error *err);
 
 /* These three are a format's. */
-hr_status hr_records_open(void **reader, const hr_framing *framing, const hr_piece *piece,
+hr_status hr_records_open(void **out, const hr_framing *framing, const hr_piece *piece,
                           const hr_scan *scan, hr_buffers *buffers, hr_error *err);
-hr_status hr_records_next(void *reader, hr_block *out, hr_error *err);
-void hr_records_close(void *reader);
+hr_status hr_records_next(void *state, hr_block *out, hr_error *err);
+void hr_records_close(void *state);
 
 #endif
