@@ -90,7 +90,9 @@ static PyObject *iterate(PyObject *Py_UNUSED(module), PyObject *args)
     if (!PyArg_ParseTuple(args, "OO!", &options, &PyTuple_Type, &call))
         return NULL;
     held *self = calloc(1, sizeof *self);
-    PyObject *capsule = self ? PyCapsule_New(self, capsule_name, destroy) : PyErr_NoMemory();
+    if (!self)
+        return PyErr_NoMemory();
+    PyObject *capsule = PyCapsule_New(self, capsule_name, destroy);
     if (!capsule) {
         free(self);
         return NULL;

@@ -45,7 +45,9 @@ static PyObject *make_all(const hr_type *type, const struct ArrowArray *array, P
 {
     size_t count = type->n_children;
     PyObject **items = (PyObject **)calloc(2 * count + 1, sizeof *items);
-    PyObject *blank = items ? PyDict_New() : PyErr_NoMemory();
+    if (!items)
+        return PyErr_NoMemory();
+    PyObject *blank = PyDict_New();
     PyObject *rows = blank ? PyList_New((Py_ssize_t)array->length) : NULL;
     for (size_t i = 0; rows && i < count; i++)
         if (!(items[i] = PyTuple_GetItem(names, (Py_ssize_t)i)) ||

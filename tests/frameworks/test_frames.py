@@ -74,7 +74,7 @@ def test_dask_reads_a_partition_only_when_it_is_needed(folder):
     frame = hr.read_parquet(folder).with_options(splits=8).to_dask()
     (folder / "0.parquet").unlink()
     assert frame.partitions[1]["id"].compute().tolist() == [2, 3]
-    with pytest.raises(hr.NotFoundError):
+    with pytest.raises(OSError, match="the file was removed"):
         frame.compute()
 
 
