@@ -192,10 +192,15 @@ static bool note_progress(void *user, const hr_progress *progress)
 
 static hr_status start(hr_iterator *iterator, hr_error *err)
 {
-    const hr_iteration *how = &iterator->how;
-    HR_TRY(check(how, err));
+    HR_TRY(check(&iterator->how, err));
     HR_TRY(hr_reader_open(&iterator->reader, iterator->job, on_planned, iterator, err));
-    HR_TRY(add_dealers(iterator, err));
+    return add_dealers(iterator, err);
+}
+
+/* Left to the first call for rows, so that the job is quiet when hr_job_iterate returns. */
+static hr_status read_ahead(hr_iterator *iterator, hr_error *err)
+{
+    const hr_iteration *how = &iterator->how;
     hr_job_on_progress(iterator->job, note_progress, iterator);
     int64_t rows;
     if (__builtin_mul_overflow(how->prefetch_batches, how->batch_rows, &rows))
@@ -235,6 +240,9 @@ bool hr_iterator_repeatable(const hr_iterator *iterator)
 
 hr_status hr_iterator_next(hr_iterator *iterator, hr_batch **out, hr_error *err)
 {
+    *out = NULL;
+    if (!iterator->prefetcher)
+        HR_TRY(read_ahead(iterator, err));
     while (!hr_prefetcher_poll(iterator->prefetcher, out, err)) {
         pthread_mutex_lock(&iterator->lock);
         hr_progress progress = iterator->progress;
