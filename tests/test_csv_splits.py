@@ -59,8 +59,8 @@ def test_a_file_of_eight_budgets_streams_inside_the_budget(tmp_path, command):
     def peak_kilobytes(copies):
         with (tmp_path / "in.csv").open("w") as file:
             file.write("n,text,x\n")
-            file.writelines([f'12345,"{"some, text " * 4}",1.5\n' * 18_000] * copies)
-        arguments = ["copy", tmp_path / "in.csv", tmp_path / f"{copies}.csv", "--memory", "16MB"]
+            file.writelines([f'12345,"{"some, text " * 45}",1.5\n' * 2000] * copies)
+        arguments = ["copy", tmp_path / "in.csv", tmp_path / f"{copies}.csv", "--memory", "32MB"]
         process = subprocess.Popen([command, *arguments])
         peak = 0
         while not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
@@ -69,4 +69,4 @@ def test_a_file_of_eight_budgets_streams_inside_the_budget(tmp_path, command):
         assert process.wait() == 0
         return peak
 
-    assert peak_kilobytes(130) - peak_kilobytes(1) < 16 * 1024
+    assert peak_kilobytes(260) - peak_kilobytes(1) < 32 * 1024

@@ -6,11 +6,18 @@
 
 #define HR_EACH_BYTE(byte) (0x0101010101010101u * (uint8_t)(byte))
 
+/* The top bit of the first byte that is no digit is the lowest that is set. */
+HR_INLINE uint64_t hr_not_digits(uint64_t word)
+{
+    word ^= HR_EACH_BYTE('0');
+    return (word | (word + HR_EACH_BYTE(0x76))) & HR_EACH_BYTE(0x80);
+}
+
 /* From 1 to 8 digits, in the low bytes of `word`. */
 HR_INLINE bool hr_eight_digits(uint64_t word, size_t count, uint64_t *out)
 {
+    bool digits = !(hr_not_digits(word) << (64 - 8 * count));
     word = (word ^ HR_EACH_BYTE('0')) << (64 - 8 * count);
-    bool digits = !((word | (word + HR_EACH_BYTE(0x76))) & HR_EACH_BYTE(0x80));
     word = (word * (1 + (10 << 8)) >> 8) & 0x00FF00FF00FF00FFu;
     word = (word * (1 + (100 << 16)) >> 16) & 0x0000FFFF0000FFFFu;
     *out = word * (1 + ((uint64_t)10000 << 32)) >> 32;

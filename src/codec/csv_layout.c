@@ -231,6 +231,13 @@ static hr_status check_header(const hr_csv_layout *out, const sample *s, const r
             err, HR_DATA,
             "the header looks like a row of values; set header to true or false, or give "
             "column_names");
+    bool two_rows = header + 2 < s->records + s->count && !header->quoted &&
+                    header->reach > header->filled + 1 && header[1].filled == header[1].cells &&
+                    !header[1].typed && header[2].typed;
+    if (two_rows && out->given.skip_rows < 0)
+        return hr_fail(err, HR_DATA,
+                       "the header seems to go on in the next line; set skip_rows to the number of "
+                       "lines above the one with the names");
     return HR_OK;
 }
 

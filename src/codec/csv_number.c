@@ -9,6 +9,8 @@
 #include "base/number.h"
 #include "codec/csv_digits.h"
 
+#define MINUS_SIGN "\xe2\x88\x92"
+
 /* The significant digits of a number, which is `digits` times ten to the `exponent`. */
 typedef struct decimal {
     uint64_t digits; /* if `count` is at most 19 */
@@ -20,14 +22,15 @@ static bool is_digit(uint8_t byte)
     return (uint8_t)(byte - '0') < 10;
 }
 
+/* Reads up to 8 bytes past `end`. */
 HR_INLINE const uint8_t *add_digits(const uint8_t *at, const uint8_t *end, uint64_t *digits)
 {
-    uint64_t sum = *digits, next;
-    for (; end - at >= 8 && hr_eight_digits(hr_load_u64(at), 8, &next); at += 8)
-        sum = sum * 100000000 + next;
-    for (; at < end && is_digit(*at); at++)
-        sum = sum * 10 + (*at - '0');
-    *digits = sum;
+    for (size_t count = 8; count == 8; at += count) {
+        uint64_t word = hr_load_u64(at), next, others = hr_not_digits(word);
+        count = HR_MIN(others ? (size_t)__builtin_ctzll(others) / 8 : 8, (size_t)(end - at));
+        hr_eight_digits(word, HR_MAX(count, 1), &next);
+        *digits = *digits * (uint64_t)hr_power_of_ten[count] + (count ? next : 0);
+    }
     return at;
 }
 
@@ -55,20 +58,27 @@ static bool prints_as(double real, hr_bytes text)
     return significant(got, hr_text_bytes(printed)) == count && memcmp(got, wanted, count) == 0;
 }
 
-/* The usual long fraction, from a quotient that is wider than a double. False where that is too
- * close to tell the nearest double, or whether that is within half of the last digit. */
-static bool divide_wide(decimal number, double *out)
+/* The usual long fraction: a quotient that is nearly right, and its remainder in integers. False
+ * unless that shows the nearest double, and that this is within half of the last digit. */
+static bool divide_exactly(decimal number, double *out)
 {
-    if (LDBL_MANT_DIG < 64 || number.count > 17 || number.exponent > 0 || number.exponent < -27)
+    const uint64_t leading_one = (uint64_t)1 << 52;
+    int places = -number.exponent, first = HR_MIN(places, 18);
+    if (number.count > 17 || places < 0 || places > 22)
         return false;
-    int first = HR_MIN(-number.exponent, 18);
-    long double scale = (long double)hr_power_of_ten[first] *
-                        (long double)hr_power_of_ten[-number.exponent - first];
-    long double wide = (long double)(int64_t)number.digits / scale;
-    *out = (double)wide;
-    long double error = wide - *out, other = wide + error;
-    bool tie = error != 0 && (double)other == other;
-    return !tie && fabsl(error * scale) < 0.49L;
+    int64_t tens = hr_power_of_ten[first], more = hr_power_of_ten[places - first];
+    double near = (double)(int64_t)number.digits / ((double)tens * (double)more);
+    uint64_t bits = hr_load_u64(&near), fraction = bits & (leading_one - 1);
+    int shift = 1075 - (int)(bits >> 52) - places;
+    /* Beside a power of two, the steps between doubles are uneven. */
+    if (shift < 0 || shift > 61 || fraction - 2 > leading_one - 5)
+        return false;
+    /* In these units, a last digit is 2^shift. What overflows is the same on both sides. */
+    int64_t step = (tens >> first) * (more >> (places - first));
+    int64_t rest = (int64_t)((number.digits << shift) - (leading_one | fraction) * (uint64_t)step);
+    int64_t correction = (2 * rest > step) - (2 * rest < -step);
+    *out = hr_load_f64(&(uint64_t){bits + (uint64_t)correction});
+    return 2 * llabs(rest - correction * step) < HR_MIN(step, (int64_t)1 << shift);
 }
 
 bool hr_csv_plain_real(hr_bytes text, double *out)
@@ -98,7 +108,7 @@ bool hr_csv_plain_real(hr_bytes text, double *out)
     /* Both sides are exact as doubles, so the quotient is rounded correctly. */
     if (number.count <= DBL_DIG && number.exponent <= 0 && number.exponent >= -18)
         size = (double)(int64_t)number.digits / (double)hr_power_of_ten[-number.exponent];
-    else if (!divide_wide(number, &size))
+    else if (!divide_exactly(number, &size))
         return hr_parse_double(text, out) &&
                ((number.count <= DBL_DIG && (isnormal(*out) || !number.count)) ||
                 prints_as(*out, text));
@@ -137,9 +147,10 @@ static bool respell(respelled *out, hr_bytes text, uint8_t point, bool lenient)
 {
     const uint8_t *at = text.data, *end = at + text.size;
     bool plus = *at == '+';
-    if (*at == '-')
+    size_t minus = *at == '-' ? 1 : text.size > 3 && memcmp(at, MINUS_SIGN, 3) == 0 ? 3 : 0;
+    if (minus)
         out->text[out->size++] = '-';
-    at += plus || *at == '-';
+    at += plus + minus;
     while (lenient && end - at > 1 && *at == '0' && is_digit(at[1]))
         at++;
     bool zero = at < end && *at == '0';

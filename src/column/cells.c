@@ -15,9 +15,9 @@ static hr_type *column(const char *name, const char *format, unsigned facts)
     return type;
 }
 
-static hr_type *text(const char *name)
+static hr_type *mixed(const char *name)
 {
-    return column(name, "u", HR_FACT_CELLS);
+    return column(name, "u", HR_FACT_CELLS | HR_FACT_MIXED);
 }
 
 static bool is_number(const hr_type *type)
@@ -41,9 +41,9 @@ static hr_type *join_numbers(const char *name, unsigned facts)
         facts & (facts & HR_FACT_SECOND_READING ? HR_FACT_SECOND_FRACTION : HR_FACT_FIRST_FRACTION);
     /* An integer that no double holds rules out both ways to be a fraction for good. */
     if (facts & HR_FACT_BIG && (facts & HR_FACT_CODES || (fraction && facts & ONE_READING)))
-        return text(name);
+        return mixed(name);
     if (facts & HR_FACT_BIG && fraction)
-        return facts & HR_FACT_SECOND_FRACTION ? text(name) : column(name, "l", facts);
+        return facts & HR_FACT_SECOND_FRACTION ? mixed(name) : column(name, "l", facts);
     return column(name, fraction ? "g" : facts & HR_FACT_CODES ? "u" : "l", facts);
 }
 
@@ -51,7 +51,7 @@ static hr_type *join_times(const hr_type *a, const hr_type *b, unsigned facts)
 {
     const hr_type *finer = a->scale > b->scale ? a : b;
     if (has_zone(a) != has_zone(b) || (finer->scale == 9 && facts & HR_FACT_BIG))
-        return text(a->name);
+        return mixed(a->name);
     return column(a->name, finer->format, facts);
 }
 
@@ -79,13 +79,13 @@ hr_type *hr_cells_join(const hr_type *a, const hr_type *b)
     if (facts & HR_FACT_MARKS)
         return hr_type_renamed(a->facts & HR_FACT_MARKS ? b : a, a->name);
     if ((facts & ONE_READING) == ONE_READING)
-        return text(a->name);
+        return mixed(a->name);
     if (is_number(a) && is_number(b))
         return join_numbers(a->name, facts);
     if (is_time(a) && is_time(b))
         return join_times(a, b, facts);
-    bool bools = a->kind == HR_KIND_BOOL && b->kind == HR_KIND_BOOL;
-    return bools ? column(a->name, "b", facts) : text(a->name);
+    bool alike = a->kind == b->kind && !(facts & HR_FACT_CODES);
+    return alike ? column(a->name, a->format, facts) : mixed(a->name);
 }
 
 bool hr_cells_lose(const hr_type *from, const hr_type *to)

@@ -69,6 +69,7 @@ enum {
     HR_FACT_SECOND_FRACTION = 1 << 13, /* the same in the second */
     HR_FACT_MARKS = 1 << 14, /* text: only marks such as NA, which are nulls among other values */
     HR_FACT_CODES = 1 << 15, /* a cell such as 1e5, which is a number only among fractions */
+    HR_FACT_MIXED = 1 << 16, /* text: it was first taken for another type */
 };
 
 struct hr_type {
