@@ -269,6 +269,8 @@ def test_the_quick_ways_read_what_the_slow_way_does(read, kind):
     cells += [f"{rng.random():.{rng.randrange(14, 20)}g}" for _ in range(5000)]
     options = {"schema": f"x: {kind}", "on_error": "null"}
     quick = read(column(*cells), **options).to_arrow()["x"].to_pylist()
-    assert quick == read(column(*cells), null_values=["none"], **options).to_arrow()["x"].to_pylist()
+    assert (
+        quick == read(column(*cells), null_values=["none"], **options).to_arrow()["x"].to_pylist()
+    )
     assert all(got is None or got == float(cell) for got, cell in zip(quick, cells, strict=True))
     assert quick.count(None) < 22_000

@@ -1,4 +1,4 @@
-/* What the text of one cell means. Text is padded like a block. */
+/* What the text of one cell means. */
 #ifndef HR_CSV_CELL_H
 #define HR_CSV_CELL_H
 
@@ -22,7 +22,7 @@ typedef struct hr_csv_cell {
     hr_cell_kind kind;
     unsigned facts;
     hr_value readings[2]; /* the same twice, unless `facts` has HR_FACT_TWO_READINGS */
-    char spellings[2][HR_LONGEST_VALUE + 17]; /* of numbers, which the readings may borrow */
+    char spellings[2][HR_LONGEST_VALUE + 1]; /* of numbers, which the readings may borrow */
 } hr_csv_cell;
 
 /* With `lenient`, a schema asks for a value, so 007 and +7 are numbers, of any length. */

@@ -41,6 +41,20 @@ HR_INLINE bool read_integer(const uint8_t *at, size_t size, uint64_t largest, in
     return (digits <= largest) & ((at[negative] != '0') | (size == 1));
 }
 
+/* Up to 7 digits, a point, and as many more as make 19. */
+HR_INLINE bool read_long_real(const uint8_t *at, size_t count, uint8_t point, double *out)
+{
+    uint64_t word = hr_load_u64(at), integer, fraction;
+    size_t whole = (size_t)__builtin_ctzll(hr_not_digits(word) | (uint64_t)1 << 63) / 8;
+    size_t places = count - whole - 1;
+    if (!whole || at[whole] != point || (whole > 1 && *at == '0') || count > 20 || places > 18 ||
+        !read_digits(at + whole + 1, places, &fraction))
+        return false;
+    hr_eight_digits(word, whole, &integer);
+    return hr_divide_exactly(integer * (uint64_t)hr_power_of_ten[places] + fraction, (int)places,
+                             out);
+}
+
 HR_INLINE bool read_real(const uint8_t *at, size_t size, uint8_t point, double *out)
 {
     static const double divisors[2][8] = {{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7},
@@ -62,6 +76,9 @@ HR_INLINE bool read_real(const uint8_t *at, size_t size, uint8_t point, double *
             *out = (double)(int64_t)digits / divisors[negative][count - whole];
             return true;
         }
+    } else if (count && read_long_real(at + negative, count, point, out)) {
+        *out *= divisors[negative][0];
+        return true;
     }
     return point == '.' && size && hr_csv_plain_real((hr_bytes){at, size}, out);
 }

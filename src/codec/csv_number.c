@@ -22,15 +22,12 @@ static bool is_digit(uint8_t byte)
     return (uint8_t)(byte - '0') < 10;
 }
 
-/* Reads up to 8 bytes past `end`. */
-HR_INLINE const uint8_t *add_digits(const uint8_t *at, const uint8_t *end, uint64_t *digits)
+static const uint8_t *add_digits(const uint8_t *at, const uint8_t *end, uint64_t *digits)
 {
-    for (size_t count = 8; count == 8; at += count) {
-        uint64_t word = hr_load_u64(at), next, others = hr_not_digits(word);
-        count = HR_MIN(others ? (size_t)__builtin_ctzll(others) / 8 : 8, (size_t)(end - at));
-        hr_eight_digits(word, HR_MAX(count, 1), &next);
-        *digits = *digits * (uint64_t)hr_power_of_ten[count] + (count ? next : 0);
-    }
+    uint64_t sum = *digits;
+    for (; at < end && is_digit(*at); at++)
+        sum = sum * 10 + (*at - '0');
+    *digits = sum;
     return at;
 }
 
@@ -56,29 +53,6 @@ static bool prints_as(double real, hr_bytes text)
         return true;
     snprintf(printed, sizeof printed, "%.*e", (int)count - 1, real);
     return significant(got, hr_text_bytes(printed)) == count && memcmp(got, wanted, count) == 0;
-}
-
-/* The usual long fraction: a quotient that is nearly right, and its remainder in integers. False
- * unless that shows the nearest double, and that this is within half of the last digit. */
-static bool divide_exactly(decimal number, double *out)
-{
-    const uint64_t leading_one = (uint64_t)1 << 52;
-    int places = -number.exponent, first = HR_MIN(places, 18);
-    if (number.count > 17 || places < 0 || places > 22)
-        return false;
-    int64_t tens = hr_power_of_ten[first], more = hr_power_of_ten[places - first];
-    double near = (double)(int64_t)number.digits / ((double)tens * (double)more);
-    uint64_t bits = hr_load_u64(&near), fraction = bits & (leading_one - 1);
-    int shift = 1075 - (int)(bits >> 52) - places;
-    /* Beside a power of two, the steps between doubles are uneven. */
-    if (shift < 0 || shift > 61 || fraction - 2 > leading_one - 5)
-        return false;
-    /* In these units, a last digit is 2^shift. What overflows is the same on both sides. */
-    int64_t step = (tens >> first) * (more >> (places - first));
-    int64_t rest = (int64_t)((number.digits << shift) - (leading_one | fraction) * (uint64_t)step);
-    int64_t correction = (2 * rest > step) - (2 * rest < -step);
-    *out = hr_load_f64(&(uint64_t){bits + (uint64_t)correction});
-    return 2 * llabs(rest - correction * step) < HR_MIN(step, (int64_t)1 << shift);
 }
 
 bool hr_csv_plain_real(hr_bytes text, double *out)
@@ -108,7 +82,7 @@ bool hr_csv_plain_real(hr_bytes text, double *out)
     /* Both sides are exact as doubles, so the quotient is rounded correctly. */
     if (number.count <= DBL_DIG && number.exponent <= 0 && number.exponent >= -18)
         size = (double)(int64_t)number.digits / (double)hr_power_of_ten[-number.exponent];
-    else if (!divide_exactly(number, &size))
+    else if (number.count > 17 || !hr_divide_exactly(number.digits, -number.exponent, &size))
         return hr_parse_double(text, out) &&
                ((number.count <= DBL_DIG && (isnormal(*out) || !number.count)) ||
                 prints_as(*out, text));
