@@ -70,3 +70,30 @@ def test_a_file_of_eight_budgets_streams_inside_the_budget(tmp_path, command):
         return peak
 
     assert peak_kilobytes(260) - peak_kilobytes(1) < 32 * 1024
+
+
+FAMILIES = [
+    ["1", "-7", "2.5", "1e5", "1.234", "1,234", "2,5", "1.234.567", "9007199254740993", "007"],
+    ["2024-01-02", "01/02/2024", "13/02/2024", "02/13/2024", "2024-01-02 03:04:05.000006"],
+    ["true", "1", "x"],
+]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_types_and_values_depend_on_neither_order_nor_splits(tmp_path, seed):
+    rng = random.Random(seed)
+    cells = [*rng.sample(rng.choice(FAMILIES), rng.randrange(2, 4)), rng.choice(["", "NA"])]
+
+    def outcome(order, splits):
+        lines = "".join(f"{i};{cells[i]}\n" * 60 for i in order)
+        (tmp_path / "in.csv").write_text(f"n;x\n{lines}")
+        rows = hr.read_csv(tmp_path / "in.csv", override_num_blocks=splits)
+        try:
+            table = rows.with_options(memory="16KB").to_arrow()
+        except hr.DataError as error:
+            return str(error)
+        return table.schema, {(row["n"], row["x"]) for row in table.to_pylist()}
+
+    first = outcome(range(len(cells)), 1)
+    for splits in (1, 3, 7):
+        assert outcome(rng.sample(range(len(cells)), len(cells)), splits) == first, cells
