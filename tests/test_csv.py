@@ -247,7 +247,9 @@ def test_pyarrows_options_are_mapped_or_refused(read):
 
 
 def test_the_command_reads_and_writes_streams(cli):
-    done = cli("copy", "-", "-", "--format", "csv", input="a;b\n1,5;x\n2;y\n")
+    done = cli(
+        "copy", "-", "-", "--source-format", "csv", "--format", "csv", input="a;b\n1,5;x\n2;y\n"
+    )
     assert done.stdout == '"a","b"\n1.5,x\n2.0,y\n', done.stderr
 
 

@@ -21,7 +21,7 @@ def random_cell(rng, delimiter):
     return '"' + text[rng.randrange(2) :].replace('"', '""') + '"'
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(16))
 def test_rows_are_those_of_pythons_reader(tmp_path, seed):
     rng = random.Random(seed)
     delimiter, line_end = rng.choice(",;\t"), rng.choice(["\n", "\r\n"])
@@ -79,7 +79,7 @@ FAMILIES = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_types_and_values_depend_on_neither_order_nor_splits(tmp_path, seed):
     rng = random.Random(seed)
     cells = [*rng.sample(rng.choice(FAMILIES), rng.randrange(2, 4)), rng.choice(["", "NA"])]

@@ -73,7 +73,7 @@ def read_csv(
     formats = [form for form in own.pop("date_formats", []) if isinstance(form, str)]
     if len(formats) > 1:
         raise ValueError("timestamp_parsers may have only one format besides ISO 8601")
-    own |= {"date_format": form for form in formats}
+    own["date_format"] = formats[0] if formats else None
     own |= given(
         {
             "columns": listed(columns),

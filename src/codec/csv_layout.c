@@ -140,7 +140,8 @@ static hr_status choose_delimiter(sample *best, const hr_csv_options *given, hr_
 static bool may_be_title(const sample *s, const record *r)
 {
     return r->cells == s->width ? r->reach == 1 || (r->reach == 2 && s->width > 3)
-                                : r->reach == 1 || r->reach * 2 <= s->width || r[1].after_blank;
+                                : r->reach == 1 || r->reach * 2 <= s->width ||
+                                      (r[1].after_blank && r->reach < r[1].reach);
 }
 
 /* The lines above a header are a title only where something shows that it is one. */
@@ -159,10 +160,10 @@ static hr_status find_header(const sample *s, hr_bytes text, size_t *index, hr_e
         apart |= i <= first && s->records[i].after_blank;
         values_below |= i > first && s->records[i].typed > header->typed;
     }
-    bool prose =
-        memchr(text.data + top->start, ' ', top->end - top->start) || text.data[top->start] == '#';
-    if (apart ||
-        (header->typed ? values_below && prose : values_below || (prose && s->width > 2))) {
+    bool prose = memchr(text.data + top->start, ' ', top->end - top->start);
+    apart |= text.data[top->start] == '#' && top->reach == 1;
+    bool padded = prose && top->cells == s->width && s->width > 2;
+    if (apart || (header->typed ? values_below && prose : values_below || padded)) {
         *index = first;
         return HR_OK;
     }
