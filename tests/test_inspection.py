@@ -84,3 +84,11 @@ def test_the_notebook_table_escapes_text_and_stays_quick():
     assert "<td>18</td>" in vast.with_column("twice", "id * 2")._repr_html_()
     for slow in (vast.filter("id < 0"), vast.groupby("id").count()):
         assert slow._repr_html_() is None
+
+
+def test_explain_shows_the_stages_and_no_secret(capsys):
+    rows = hr.read_mongo("mongodb://me:hunter2@127.0.0.1:1", "shop", "orders", password="hunter2")
+    rows.filter("total > 100").groupby("city").sum("total").explain()
+    shown = capsys.readouterr().out
+    assert all(word in shown for word in ("mongodb", "total", "city", "group"))
+    assert "hunter2" not in shown

@@ -142,7 +142,8 @@ static hr_status get_type(const hr_cells *cells, size_t first, size_t count, hr_
                           hr_error *err)
 {
     (void)first;
-    hr_type *type = cells->type->kind == HR_KIND_NULL           ? hr_type_hold(cells->type)
+    bool absent = cells->aggregate->column && cells->type->kind == HR_KIND_NULL;
+    hr_type *type = absent                                      ? hr_type_hold(cells->type)
                     : cells->aggregate->function == HR_COUNT_OF ? hr_type_new("", "n")
                     : cells->type->kind == HR_KIND_DECIMAL      ? hr_type_hold(cells->type)
                                                                 : hr_sums_type(cells->type);

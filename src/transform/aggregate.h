@@ -18,7 +18,8 @@ typedef struct hr_aggregate {
     const char *name;
     bool ignore_nulls;
     int64_t ddof;
-    char values_name[32], state_name[32];
+    const char *values_name; /* `column` where it can be, so that a message names it if absent */
+    char spare_name[32], state_name[32];
 } hr_aggregate;
 
 /* Set `aggregate`, and zero the rest. */

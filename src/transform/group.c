@@ -46,12 +46,16 @@ static hr_status read_aggregate(group_by *self, size_t index, const json_t *give
     for (size_t i = 0; i < HR_COUNT(functions); i++)
         if (strcmp(functions[i], hr_json_text(options, "function")) == 0)
             aggregate->function = (hr_function)i;
-    snprintf(aggregate->values_name, sizeof aggregate->values_name, "__values_%zu", index);
+    snprintf(aggregate->spare_name, sizeof aggregate->spare_name, "__values_%zu", index);
     snprintf(aggregate->state_name, sizeof aggregate->state_name, "__state_%zu", index);
     if (!aggregate->column && aggregate->function != HR_COUNT_OF)
         return hr_fail(err, HR_USAGE, "the aggregate %.200s needs a column", aggregate->name);
 
     hr_grouping *grouping = &self->grouping;
+    aggregate->values_name = aggregate->column ? aggregate->column : aggregate->spare_name;
+    for (size_t i = 0; i < grouping->n_columns; i++)
+        if (strcmp(grouping->columns[i], aggregate->values_name) == 0)
+            aggregate->values_name = aggregate->spare_name;
     bool reads = aggregate->column && !grouping->merges;
     grouping->columns[grouping->n_columns++] = reads ? aggregate->column : aggregate->values_name;
     if (grouping->merges)
@@ -195,24 +199,13 @@ static bool is_same(const hr_type *known, const hr_type *type)
     return hr_type_equal(known, type);
 }
 
-/* One task may lack a column that another has, so only the totals can tell that none had it. */
 static hr_status check_parts(const hr_grouping *grouping, const hr_type *type, hr_error *err)
 {
-    for (size_t i = 0; i < grouping->n_keys + grouping->n_aggregates; i++) {
-        const hr_aggregate *aggregate =
-            i < grouping->n_keys ? NULL : &grouping->aggregates[i - grouping->n_keys];
-        size_t column = aggregate ? 2 * i - grouping->n_keys : i;
-        const char *name = aggregate ? aggregate->column : grouping->columns[i];
-        if (name && type->children[column]->facts & HR_FACT_ABSENT)
+    for (size_t i = 0; i < grouping->n_aggregates; i++)
+        if (strcmp(type->children[grouping->n_keys + 2 * i + 1]->format,
+                   hr_state_format(&grouping->aggregates[i])) != 0)
             return hr_fail(err, HR_USAGE,
-                           "the group-by reads the column \"%.200s\", which no row has; check its "
-                           "spelling",
-                           name);
-        if (aggregate &&
-            strcmp(type->children[column + 1]->format, hr_state_format(aggregate)) != 0)
-            return hr_fail(err, HR_USAGE,
-                           "group_totals takes the rows of group_parts; use \"group\"");
-    }
+                           "group_totals takes the rows of group_parts; use the step \"group\"");
     return HR_OK;
 }
 

@@ -68,6 +68,10 @@ class Inspection(Rows):
         for row in self.take(limit):
             print(row)
 
+    def explain(self) -> None:
+        """Prints the job's stages, and what is pushed into the scan. Reads no rows."""
+        print(self._job.execute(_core.explain)[0].rstrip())
+
     def stats(self) -> str:
         """`summary` as text; empty before the first run."""
         if self._summary is None:
