@@ -217,15 +217,9 @@ static hr_status start_task(hr_reader *reader, hr_error *err)
 /* Only all of a task's rows tell their schema. */
 static hr_status collect_task(hr_reader *reader, struct ArrowArrayStream *out, hr_error *err)
 {
-    hr_buf text = {0};
-    hr_receipt receipt = {0};
-    hr_status rc = hr_job_do(reader->lead.run, &reader->order, &text, out, err);
-    if (rc == HR_OK && (rc = hr_receipt_read(&receipt, hr_buf_bytes(&text), err)) == HR_OK)
-        rc = receipt.tally.output.stale ? hr_refuse_lossy_step(err) : HR_OK;
-    if (rc != HR_OK && out->release)
-        out->release(out);
-    hr_receipt_clear(&receipt);
-    hr_buf_free(&text);
+    hr_buf receipt = {0};
+    hr_status rc = hr_job_do(reader->lead.run, &reader->order, &receipt, out, err);
+    hr_buf_free(&receipt);
     hr_reader_free(reader);
     return rc;
 }

@@ -115,8 +115,10 @@ hr_status hr_lead_execute(hr_lead *lead, hr_error *err)
             again |= !result->done;
             lossy |= !counts && must_redo(&tally->output, &lead->total.output);
         }
-        if (!again && lossy)
-            return hr_refuse_lossy_step(err);
+        if (!again && lossy && !hr_run_is_opaque(lead->run))
+            return hr_fail(err, HR_DATA,
+                           "a step gave columns whose types cannot be merged without loss; make it "
+                           "give one schema");
         if (!again)
             return HR_OK;
         if (lead->shape.purpose == HR_PURPOSE_TYPES_ONLY)

@@ -43,13 +43,6 @@ hr_status hr_tally_add(hr_tally *total, const hr_tally *next, hr_error *err)
     return add_tracker(&total->output, &next->output, err);
 }
 
-hr_status hr_refuse_lossy_step(hr_error *err)
-{
-    return hr_fail(err, HR_DATA,
-                   "a step gave columns whose types cannot be merged without loss; make it give "
-                   "one schema");
-}
-
 void hr_tally_clear(hr_tally *tally)
 {
     hr_peak_clear(&tally->increment.peak);

@@ -68,8 +68,6 @@ void hr_receipt_clear(hr_receipt *receipt);
 hr_status hr_track(hr_tracker *tracker, const hr_type *type, bool has_rows, hr_error *err);
 /* Adds the tally of the rows that come next. */
 hr_status hr_tally_add(hr_tally *total, const hr_tally *next, hr_error *err);
-/* For a tally whose output is stale. */
-hr_status hr_refuse_lossy_step(hr_error *err);
 void hr_tally_clear(hr_tally *tally);
 
 #endif

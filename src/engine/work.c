@@ -92,6 +92,8 @@ static hr_status settle(hr_work *work, const hr_batch *batch, hr_batch **out, hr
         own ? hr_track(&tally->output, own, hr_batch_rows(batch) > 0, err) : hr_no_memory(err);
     hr_type_free(own);
     HR_TRY(rc);
+    /* For the same reason its rows widen as they are: as JSON, a 1 among doubles is 1.0. */
+    tally->output.stale &= !hr_run_is_opaque(work->run);
     /* A stale task will be done again, and only goes on to learn the rest of the types. Batches
      * that are handed out cannot be, so one that would lose by widening keeps its own type. */
     bool hands_out = work->run->goal == HR_GOAL_BATCHES;
