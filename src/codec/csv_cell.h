@@ -26,7 +26,7 @@ typedef struct hr_csv_cell {
 } hr_csv_cell;
 
 /* With `lenient`, a schema asks for a value, so 007 and +7 are numbers, of any length. */
-void hr_csv_read_cell(hr_csv_cell *out, hr_bytes text, const hr_csv_layout *layout, bool lenient);
+void hr_csv_read_cell(hr_csv_cell *out, hr_bytes whole, const hr_csv_layout *layout, bool lenient);
 /* The type that the cell has by itself; NULL when memory is out. */
 hr_type *hr_csv_cell_type(const hr_csv_cell *cell);
 hr_bytes hr_csv_trim(hr_bytes text);

@@ -71,7 +71,7 @@ HR_INLINE bool read_real(const uint8_t *at, size_t size, uint8_t point, double *
         count -= points != 0;
         bool odd =
             (!whole) | ((points != 0) & (whole == count)) | ((whole > 1) & ((uint8_t)word == '0'));
-        if (HR_LIKELY(!odd &&
+        if (HR_LIKELY(!odd && count &&
                       hr_eight_digits((word & before) | (word >> 8 & ~before), count, &digits))) {
             *out = (double)(int64_t)digits / divisors[negative][count - whole];
             return true;

@@ -10,13 +10,13 @@ hr_status hr_csv_options_of(hr_csv_options *out, const hr_options *options, cons
                             hr_error *err);
 
 /* The format's reader, for `given` in place of the piece's options. */
-hr_status hr_csv_open(void **reader, const hr_piece *piece, const hr_csv_options *given,
+hr_status hr_csv_open(void **out, const hr_piece *piece, const hr_csv_options *given,
                       size_t block_bytes, hr_buffers *buffers, hr_error *err);
-hr_status hr_csv_next(void *reader, hr_block *out, hr_error *err);
+hr_status hr_csv_next(void *state, hr_block *out, hr_error *err);
 /* After the first block: false for a file that is recoded, or whose lines only its reader counts.
  */
-bool hr_csv_is_divisible(const void *reader);
-void hr_csv_close(void *reader);
+bool hr_csv_is_divisible(const void *state);
+void hr_csv_close(void *state);
 void hr_csv_locate(const hr_piece *piece, const hr_block *block, size_t offset, char *place,
                    size_t size);
 
