@@ -255,7 +255,7 @@ def test_rows_per_file(tmp_path, ten_tasks, options, expected):
     assert back.equals(TABLE.sort_by("k") if "partition_cols" in options else TABLE)
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", [*FORMATS, "csv"])
 def test_bytes_per_file(tmp_path, format):
     table = pa.table({"text": [f"{i * 2654435761 % 2**32:x}" * 3 for i in range(150_000)]})
     write(hr.from_arrow(table), format, tmp_path / "out", max_bytes_per_file="500KB")

@@ -85,7 +85,8 @@ void size_batches(hr_parquet_reader *reader, int64_t rows, int64_t bytes, int64_
 {
     double fitting = double(reader->block_bytes) * double(rows) / double(std::max(bytes, rows + 1));
     /* Arrow rounds its buffers up to a power of two, so take the nearest. */
-    reader->batch_rows = int64_t(std::bit_floor(uint64_t(std::clamp(fitting * 1.4, 1.0, double(most_rows)))));
+    reader->batch_rows =
+        int64_t(std::bit_floor(uint64_t(std::clamp(fitting * 1.4, 1.0, double(most_rows)))));
     reader->file->set_batch_size(reader->batch_rows);
 }
 

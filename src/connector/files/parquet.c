@@ -210,7 +210,8 @@ static hr_status parquet_create(void **out, const hr_part *part, hr_error *err)
     struct ArrowSchema schema;
     HR_TRY(hr_type_export(part->type, &schema, err));
     return w->arrow->parquet_create(&w->file, part->store->fs, part->path, &schema,
-                                    part->compression, part->memory, useful_threads(part->context, part->threads), err);
+                                    part->compression, part->memory,
+                                    useful_threads(part->context, part->threads), err);
 }
 
 static hr_status parquet_write(void *state, const hr_batch *batch, hr_error *err)

@@ -34,8 +34,10 @@ static void close_output(hr_output *output)
     (void)output;
 }
 
-static const hr_arrow outputs = {
-    .output_open = open_output, .output_write = write_output, .output_finish = finish_output, .output_close = close_output};
+static const hr_arrow outputs = {.output_open = open_output,
+                                 .output_write = write_output,
+                                 .output_finish = finish_output,
+                                 .output_close = close_output};
 
 hr_status hr_print(hr_printer *printer, const hr_target *target, const hr_batch *batch,
                    hr_error *err)

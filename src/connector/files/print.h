@@ -11,7 +11,8 @@ typedef struct hr_printer {
 } hr_printer;
 
 /* A batch with no rows stands for a result with none, and prints only the format's header. */
-hr_status hr_print(hr_printer *printer, const hr_target *target, const hr_batch *batch, hr_error *err);
+hr_status hr_print(hr_printer *printer, const hr_target *target, const hr_batch *batch,
+                   hr_error *err);
 void hr_printer_clear(hr_printer *printer, const hr_target *target);
 
 #endif

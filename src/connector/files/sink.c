@@ -158,7 +158,8 @@ static unsigned traits_of(const sink *self)
     /* Only one writer can keep every file between two limits. */
     bool alone = target->has_suffix || (target->min_rows && target->max_rows);
     if (self->standard_output)
-        return HR_SINK_ORDERED | HR_SINK_LOCAL | (target->format->one_schema ? 0 : HR_SINK_DOCUMENTS);
+        return HR_SINK_ORDERED | HR_SINK_LOCAL |
+               (target->format->one_schema ? 0 : HR_SINK_DOCUMENTS);
     return HR_SINK_STAGED |
            (target->format->one_schema || target->partition_by ? HR_SINK_WIDENS
                                                                : HR_SINK_DOCUMENTS) |
