@@ -128,7 +128,8 @@ class Job:
 
 def united(branches: Sequence[Job]) -> Job:
     """A job whose source is the rows of these, end to end."""
-    jobs, options = [], {}
+    jobs = []
+    options: dict[str, object] = {}
     tables: tuple[pa.Table, ...] = ()
     plugins: tuple[object, ...] = ()
     for branch in branches:

@@ -3,7 +3,9 @@
 #include <sys/mman.h>
 
 #define HUGE_PAGE (2 * HR_MIB)
-#define SLAB_BYTES (8 * HR_MIB)
+#define LARGEST_SLAB (8 * HR_MIB)
+/* Small batches come with a small budget, which a large slab would strain. */
+#define BATCHES_PER_SLAB 8
 #define HEADER_BYTES HR_ALIGN(sizeof(slab))
 
 typedef struct slab {
@@ -62,8 +64,9 @@ uint8_t *hr_arena_take(hr_arena *arena, size_t size, hr_shared **owner)
         return (uint8_t *)small + HEADER_BYTES;
     }
     if (!arena->slab || arena->left < size) {
-        size_t pages = (HEADER_BYTES + size + HUGE_PAGE - 1) / HUGE_PAGE;
-        slab *fresh = map_slab(HR_MAX(SLAB_BYTES, pages * HUGE_PAGE));
+        size_t usual = HR_MIN(size, LARGEST_SLAB / BATCHES_PER_SLAB) * BATCHES_PER_SLAB;
+        size_t pages = (HR_MAX(HEADER_BYTES + size, usual) + HUGE_PAGE - 1) / HUGE_PAGE;
+        slab *fresh = map_slab(pages * HUGE_PAGE);
         if (!fresh)
             return NULL;
         hr_shared_drop(arena->slab);

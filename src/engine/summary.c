@@ -32,6 +32,12 @@ static void list_warnings(json_t *warnings, const hr_lead *lead)
             json_array_append_new(warnings,
                                   json_sprintf("no row that was kept has the column \"%s\"",
                                                kept->children[i]->name));
+    for (size_t i = 0; total->scanned.type && i < total->scanned.type->n_children; i++)
+        if (!run->spec.staged && total->scanned.type->children[i]->facts & HR_FACT_MIXED)
+            json_array_append_new(
+                warnings,
+                json_sprintf("the column \"%s\" is text, as its cells share no other type",
+                             total->scanned.type->children[i]->name));
     if (run->watermark &&
         total->increment.repeats > (int64_t)(run->watermark->mark.ties.size / HR_TIE_SIZE))
         json_array_append_new(warnings,

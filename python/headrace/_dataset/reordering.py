@@ -45,7 +45,7 @@ class Reordering(Rows):
 
     def union(self, *other: Rows) -> Self:
         """These rows and then the others', in one schema that holds them all."""
-        jobs = [rows._job for rows in (self, *other)]
+        jobs = [self._job, *(rows._job for rows in other)]
         flat = [branch for job in jobs for branch in (job.branches if _is_bare(job) else [job])]
         others = ", ".join(rows._description for rows in other)
         return type(self)(united(flat), f"{self._description}.union({others})")
