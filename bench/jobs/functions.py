@@ -129,10 +129,13 @@ def drive(order):
     if not order["peers"]:
         return
     with RayCluster(nodes=1, cpus=CPUS, store_bytes=2 * 2**30):
-        ray.data.DataContext.get_current().enable_progress_bars = False
-        for job in ROWS:
-            for workers in None, CPUS:
-                report("peer", job, workers)
+        context = ray.data.DataContext.get_current()
+        context.enable_progress_bars = False
+        # Of its two Parquet readers, the default is not always the faster. The older comes first.
+        for context.use_datasource_v2 in False, True:
+            for job in ROWS:
+                for workers in None, CPUS:
+                    report("peer", job, workers)
 
 
 def write_files(table, folder):
