@@ -1,11 +1,8 @@
 """One CSV file to an Arrow table with no schema given, and a table to CSV"""
 
-import atexit
 import os
 import shutil
-import sys
 import tempfile
-from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
 from statistics import median
@@ -14,28 +11,13 @@ import pyarrow as pa
 from pyarrow import csv
 
 from ..compare import check_rows
-from ..harness import ROOT, WARM_UP_ROWS, Result, reader
+from ..harness import WARM_UP_ROWS, Result, reader
+from ..ray_peer import ray_data
 
 PEERS = ["duckdb", "polars", "pyarrow", "ray"]
 ROWS = {"trips": 3_000_000, "corpus": 100_000}
 LEVEL, AGAINST_RAY = 1, 5
 CPUS = os.cpu_count()
-
-
-@cache
-def ray_data():
-    """On a cluster that the warm-up starts, and that ends with the process."""
-    sys.path.append(str(ROOT / "tests"))
-    import ray
-
-    from servers import RayCluster
-
-    running = ExitStack()
-    running.enter_context(RayCluster(nodes=1, cpus=CPUS, store_bytes=2 * 2**30))
-    atexit.register(running.close)
-    ray.data.DataContext.get_current().enable_progress_bars = False
-    ray.data.DataContext.get_current().execution_options.preserve_order = True
-    return ray.data
 
 
 def read(path, who, multiline):

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..harness import BUILD, ROOT, WARM_UP_ROWS, Result, run_process
+from ..ray_peer import tune
 
 PEERS = []  # Ray Data is among the tests' requirements
 CPUS = os.cpu_count()
@@ -102,7 +103,7 @@ def drive(order):
     from servers import RayCluster
 
     with RayCluster(nodes=1, cpus=CPUS, store_bytes=2 * 2**30):
-        ray.data.DataContext.get_current().enable_progress_bars = False
+        tune(ray)
         for name in order["loops"]:
             batching = LOOPS[name].batching
             for i, setting in enumerate(PEER_SETTINGS if batching else PEER_SETTINGS[:2]):

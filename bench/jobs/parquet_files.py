@@ -15,23 +15,13 @@ import pyarrow.parquet as pq
 
 from ..compare import check_rows
 from ..harness import BUILD, CACHE, WARM_UP_ROWS, Contender, Result, Sample, reader, run_process
+from ..ray_peer import RAY_OPTIONS, ray_data
 
 PEERS = ["duckdb", "polars", "pyarrow", "ray"]
 ROWS = 1_000_000
 FILES = 4  # in a folder that is read, of ROWS each
 CPUS = os.cpu_count()
 RAY_READ_TARGET, FIRST_ROW_TARGET = 8, 15
-RAY_OPTIONS = {"_node_ip_address": "127.0.0.1", "include_dashboard": False, "resources": {"TPU": 0}}
-
-
-@cache
-def ray_data():
-    import ray
-
-    ray.init(**RAY_OPTIONS)
-    ray.data.DataContext.get_current().enable_progress_bars = False
-    ray.data.DataContext.get_current().execution_options.preserve_order = True
-    return ray.data
 
 
 def read(path, by):

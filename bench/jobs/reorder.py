@@ -1,5 +1,6 @@
 """Shuffling and sorting Parquet into an Arrow table, and their memory at five times the budget"""
 
+import os
 import sys
 from functools import partial
 
@@ -8,10 +9,11 @@ import pyarrow.parquet as pq
 
 from ..compare import check_rows
 from ..harness import BUILD, WARM_UP_ROWS, Result, reader, run_process
-from .parquet_files import CPUS, ray_data
+from ..ray_peer import ray_data
 
 PEERS = ["duckdb", "polars", "pyarrow", "ray"]
 ROWS = 1_000_000
+CPUS = os.cpu_count()
 KEY = "total_amount"
 RAY_TARGETS = {"shuffle": 50, "sort": 2}
 BUDGET_MB = 128

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from ..compare import check_rows
 from ..harness import BUILD, WARM_UP_ROWS, reader
+from ..ray_peer import ray_data
 
 PEERS = ["frameworks"]
 ROWS = {"trips": 500_000, "vectors": 100_000}
@@ -49,11 +50,7 @@ def with_tf_data(path, widths):
 def with_ray_data(path, widths):
     import ray
 
-    if not ray.is_initialized():  # in the warm-up
-        ray.init(_node_ip_address="127.0.0.1", include_dashboard=False, resources={"TPU": 0})
-        ray.data.DataContext.get_current().enable_progress_bars = False
-        ray.data.DataContext.get_current().execution_options.preserve_order = True
-    blocks = ray.data.read_tfrecords(path, override_num_blocks=RAY_FILES).to_arrow_refs()
+    blocks = ray_data().read_tfrecords(path, override_num_blocks=RAY_FILES).to_arrow_refs()
     # Each block has its columns in another order.
     return pa.concat_tables(ray.get(blocks), promote_options="default")
 
