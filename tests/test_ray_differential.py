@@ -15,7 +15,7 @@ import headrace as hr
 
 pytestmark = pytest.mark.unsanitized
 
-SEEDS = range(*map(int, os.environ.get("HEADRACE_PIPELINES", "4").split(":")))
+SEEDS = range(*map(int, os.environ.get("HEADRACE_PIPELINES", "16").split(":")))
 ROWS = 120
 
 

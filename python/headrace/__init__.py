@@ -45,8 +45,8 @@ from .errors import (
 __version__ = _core.version
 
 __all__ = [
-    "Batches",
     "ActorPoolStrategy",
+    "Batches",
     "DataError",
     "Dataset",
     "Datasink",
