@@ -50,8 +50,12 @@ def in_pieces(job: Job) -> Job:
 
 
 def _to_ray(job: Job, *steps: Options) -> ray.data.Dataset:
+    from ._datasource import Datasource  # which imports this module
+
     options = {**job.options, "resume": None, "restart": None, "summary_json": None}
-    rows = Dataset(replace(job, steps=(*job.steps, *steps), options=options), "").to_ray()
+    source = Datasource(Dataset(replace(job, steps=(*job.steps, *steps), options=options), ""))
+    # Left to itself, Ray cuts rows of unknown size into 200 blocks, and then sorts 200 by 200.
+    rows = source.to_dataset(override_num_blocks=max(len(source._plan().tasks), 1))
     rows.context.execution_options.preserve_order = True
     return rows
 
