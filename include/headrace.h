@@ -353,6 +353,7 @@ typedef struct hr_scan {
     int64_t parallelism;     /* how many splits can be read at once */
     size_t block_bytes;      /* the size to aim for in a block */
     bool slow_consumer;      /* what follows costs far more than reading, so splits pay anyway */
+    bool collects;           /* all rows will be held as they come, so batches may be large */
     bool types_only;         /* a source that knows its types may give them as empty batches */
     const hr_type *so_far;   /* for `open`: the type that other rows have reached, or NULL */
 } hr_scan;

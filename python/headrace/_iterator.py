@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any, Generic, TypeAlias
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, cast
 
 from . import _arrow, _core, _runner
 from ._job import Job, Summary, T
@@ -122,10 +122,12 @@ class _Cursor:
     rows_before: int = 0
     run_rows: int = 0
     item_rows: int = 0
-    items_taken: int = 0
+    ticks: Iterator[bool] = field(default_factory=lambda: iter(()))
+    """One for each row of the run at first, and one fewer for each item that is taken."""
 
     def rows(self) -> int:
-        return self.rows_before + min(self.items_taken * self.item_rows, self.run_rows)
+        taken = self.run_rows - operator.length_hint(self.ticks)
+        return self.rows_before + min(taken * self.item_rows, self.run_rows)
 
 
 class Batches(Generic[T]):
@@ -162,7 +164,7 @@ class Batches(Generic[T]):
         self._part.clock.seed = start.seed
         self._next_start = None
         self._cursor = cursor = _Cursor(start, workers)
-        loop = Loop(self._items(cursor, worker))
+        loop = cast("Loop[T]", Loop.from_iterable(self._items(cursor, worker)))
         loop.batches, loop.cursor = self, cursor
         return loop
 
@@ -247,16 +249,16 @@ class Batches(Generic[T]):
             "worlds": [world._asdict() for world in (*position.earlier, position.world)],
         }
 
-    def _items(self, cursor: _Cursor, worker: int) -> Iterator[T]:
+    def _items(self, cursor: _Cursor, worker: int) -> Iterator[Iterator[T]]:
+        """Those of each run. No Python code runs between one item and the next."""
         cursor.begun = True
         runs = self._runs(cursor.start, self._settings, worker=worker, workers=cursor.workers)
         with closing(runs):
             for run in runs:
                 cursor.rows_before += cursor.run_rows
-                cursor.items_taken, cursor.run_rows = 0, run.num_rows
+                cursor.run_rows, cursor.ticks = run.num_rows, itertools.repeat(True, run.num_rows)
                 cursor.item_rows = rows = self._settings.batch_size or run.num_rows
-                for cursor.items_taken, item in enumerate(self._cut(run, rows), 1):
-                    yield item
+                yield itertools.compress(self._cut(run, rows), cursor.ticks)
 
 
 class Loop(itertools.chain[T]):  # whose `__next__` is in C

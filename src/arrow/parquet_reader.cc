@@ -43,11 +43,15 @@ namespace
 constexpr int64_t first_batch_rows = 1024;
 /* Columns differ in cost, so a thread needs several turns to stay busy. */
 constexpr size_t strips_per_thread = 16;
+/* Arrow decodes long runs of one column faster. */
+constexpr int64_t collected_blocks = 16;
 
-Status parquet_open(hr_parquet_reader **out, hr_fs *fs, const hr_file *file,
+Status parquet_open(hr_parquet_reader **out, hr_fs *fs, const hr_file *file, bool kept,
                     const hr_row_group **groups, int *n_groups)
 {
-    parquet::ReaderProperties pages;
+    /* The default pool is faster for rows that stay, and holds on to far more than is in use. */
+    auto pool = kept ? arrow::default_memory_pool() : arrow::system_memory_pool();
+    parquet::ReaderProperties pages(pool);
     pages.enable_buffered_stream();
     pages.set_buffer_size(fs->remote ? 2 << 20 : 16 << 10); /* for each column */
     pages.set_page_checksum_verification(true);
@@ -59,7 +63,7 @@ Status parquet_open(hr_parquet_reader **out, hr_fs *fs, const hr_file *file,
     ARROW_ASSIGN_OR_RAISE(auto input, open_file(fs, file));
     parquet::arrow::FileReaderBuilder builder;
     ARROW_RETURN_NOT_OK(builder.Open(input, pages));
-    ARROW_ASSIGN_OR_RAISE(reader->file, builder.properties(columns)->Build());
+    ARROW_ASSIGN_OR_RAISE(reader->file, builder.memory_pool(pool)->properties(columns)->Build());
 
     auto footer = reader->file->parquet_reader()->metadata();
     for (int i = 0; i < footer->num_row_groups(); i++) {
@@ -109,7 +113,7 @@ Status parquet_select(hr_parquet_reader *reader, const hr_scan *scan, int thread
     if (int helpers = std::min(threads, int(reader->strips.size())) - 1; helpers > 0) {
         ARROW_ASSIGN_OR_RAISE(reader->helpers, arrow::internal::ThreadPool::Make(helpers));
     }
-    reader->block_bytes = int64_t(scan->block_bytes);
+    reader->block_bytes = int64_t(scan->block_bytes) * (scan->collects ? collected_blocks : 1);
     std::shared_ptr<arrow::Schema> whole;
     ARROW_RETURN_NOT_OK(reader->file->GetSchema(&whole));
     return arrow::ExportSchema(arrow::Schema(fields, whole->metadata()), schema);

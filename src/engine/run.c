@@ -113,6 +113,8 @@ static void describe_scan(hr_run *run)
     run->scan.filter = spec->where.filter;
     run->scan.limit = rejects || spec->where.tested.items ? -1 : spec->limit;
     run->scan.splits = hr_option_integer(hr_run_options(run), "splits");
+    run->scan.collects = run->goal == HR_GOAL_COLLECT && !run->parent && !spec->n_steps &&
+                         !spec->where.filter && spec->limit < 0 && !spec->schema;
     run->scan.slow_consumer = spec->n_steps || !hr_sinks_are(run, HR_SINK_STAGED);
     run->scan.parallelism =
         run->control->runner ? HR_MAX(run->control->runner->parallelism, 1) : run->context.threads;

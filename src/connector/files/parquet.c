@@ -15,18 +15,18 @@ typedef struct reader {
     bool counting, started;
 } reader;
 
-static hr_status read_footer(reader *r, const hr_piece *piece, hr_error *err)
+static hr_status read_footer(reader *r, const hr_piece *piece, const hr_scan *scan, hr_error *err)
 {
     *r = (reader){.arrow = piece->store->arrow};
-    return r->arrow->parquet_open(&r->file, piece->store->fs, &piece->file, &r->groups,
-                                  &r->n_groups, err);
+    return r->arrow->parquet_open(&r->file, piece->store->fs, &piece->file, scan->collects,
+                                  &r->groups, &r->n_groups, err);
 }
 
 static hr_status parquet_cut(const hr_piece *whole, const hr_scan *scan, hr_planner *planner,
                              hr_error *err)
 {
     reader r;
-    HR_TRY(read_footer(&r, whole, err));
+    HR_TRY(read_footer(&r, whole, scan, err));
     /* The planner counts the whole file, so each group bears its share of the footer. */
     int64_t footer = whole->file.size;
     for (int i = 0; i < r.n_groups; i++)
@@ -113,7 +113,7 @@ static hr_status parquet_open(void **out, const hr_piece *piece, const hr_scan *
     reader *r = *out = malloc(sizeof *r);
     if (!r)
         return hr_no_memory(err);
-    HR_TRY(read_footer(r, piece, err));
+    HR_TRY(read_footer(r, piece, scan, err));
     r->end = piece->end < 0 ? r->n_groups : (int)HR_MIN(piece->end, r->n_groups);
     r->group = r->start = (int)HR_MIN(piece->start, r->end);
     if (scan->types_only)
