@@ -13,6 +13,8 @@ import pytest
 
 import headrace as hr
 
+pytestmark = pytest.mark.filterwarnings("ignore:the column .* is text")
+
 
 @pytest.fixture
 def read(tmp_path):
@@ -276,3 +278,10 @@ def test_the_quick_ways_read_what_the_slow_way_does(read, kind):
     )
     assert all(got is None or got == float(cell) for got, cell in zip(quick, cells, strict=True))
     assert quick.count(None) < 22_000
+
+
+def test_a_column_that_fell_back_to_text_is_named(tmp_path):
+    (tmp_path / "in.csv").write_text("n,word\n1,a\n2,b\nthree,c\n")
+    rows = hr.read_csv(tmp_path / "in.csv")
+    assert rows.to_arrow()["n"].to_pylist() == ["1", "2", "three"]
+    assert rows.summary().warnings == ['the column "n" is text, as its cells share no other type']

@@ -10,6 +10,8 @@ import pytest
 
 import headrace as hr
 
+pytestmark = pytest.mark.filterwarnings("ignore:the column .* is text")
+
 PIECES = ["a", "é", " ", ",", ";", '"', '""', "\n", "\r\n", "\r", '",', ',"', '"\n', "x" * 70]
 
 

@@ -3,6 +3,8 @@
 #include "codec/arrow.h"
 #include "column/value.h"
 
+#define LINE_BYTES 64
+#define CACHED_BYTES HR_MIB
 #define VIEW_BYTES 16
 #define INLINE_VIEW_BYTES 12
 
@@ -43,30 +45,41 @@ static hr_status too_large(const gathering *g, const hr_type *type)
                    type->name);
 }
 
-/* A source without this buffer gives ones. Returns how many bits are set. */
-static size_t copy_bits(uint8_t *to, const source *sources, int buffer, const choice *rows)
+HR_INLINE size_t copy_runs_of_bits(uint8_t *restrict to, const source *sources, const choice *rows,
+                                   const uint32_t *counts)
 {
     uint64_t word = 0;
     size_t at = 0, ones = 0;
-    for (size_t i = 0; i < rows->n_picks; i++) {
-        const source *from = &sources[rows->picks[i].batch];
-        const void *bits = buffer || from->array->null_count ? from->array->buffers[buffer] : NULL;
-        int64_t slot = from->base + rows->picks[i].row;
-        for (size_t left = run_of(rows, i); left--; slot++) {
-            word |= (uint64_t)(!bits || hr_bit(bits, slot)) << at % 64;
-            if (++at % 64 && at < rows->rows)
+    const hr_pick *pick = rows->picks, *end = pick + rows->n_picks;
+    for (; pick < end; pick++) {
+        const source *from = &sources[pick->batch];
+        int64_t slot = from->base + pick->row;
+        for (size_t left = counts ? *counts++ : 1; left--; slot++) {
+            word |= (uint64_t)(!from->values || hr_bit(from->values, slot)) << at % 64;
+            if (HR_LIKELY(++at % 64))
                 continue;
-            memcpy(to + (at - 1) / 64 * 8, &word, 8);
+            memcpy(to + at / 8 - 8, &word, 8);
             ones += (size_t)__builtin_popcountll(word);
             word = 0;
         }
     }
-    return ones;
+    memcpy(to + at / 64 * 8, &word, 8);
+    return ones + (size_t)__builtin_popcountll(word);
+}
+
+/* A source without this buffer gives ones. Returns how many bits are set. */
+static size_t copy_bits(const gathering *g, uint8_t *to, source *sources, int buffer,
+                        const choice *rows)
+{
+    for (source *from = sources; from < sources + g->n_sources; from++)
+        from->values = buffer || from->array->null_count ? from->array->buffers[buffer] : NULL;
+    return rows->counts ? copy_runs_of_bits(to, sources, rows, rows->counts)
+                        : copy_runs_of_bits(to, sources, rows, NULL);
 }
 
 /* Makes the array with its nulls, and gives room for its buffers 1 and 2. */
 static hr_status start_array(const gathering *g, struct ArrowArray *out, const hr_type *type,
-                             const source *sources, const choice *rows, const size_t sizes[2],
+                             source *sources, const choice *rows, const size_t sizes[2],
                              uint8_t *buffers[2])
 {
     bool has_nulls = false;
@@ -85,7 +98,7 @@ static hr_status start_array(const gathering *g, struct ArrowArray *out, const h
         return hr_no_memory(g->err);
     out->length = (int64_t)rows->rows;
     if (has_nulls)
-        out->null_count = (int64_t)(rows->rows - copy_bits(memory, sources, 0, rows));
+        out->null_count = (int64_t)(rows->rows - copy_bits(g, memory, sources, 0, rows));
     buffers[0] = memory + null_bytes;
     buffers[1] = buffers[0] + HR_ALIGN(sizes[0]);
     out->buffers[0] = out->null_count ? memory : NULL;
@@ -129,6 +142,21 @@ static void point_at(const gathering *g, source *sources, int buffer, int64_t wi
     }
 }
 
+/* Memory is read far faster in order, so values that most picks will need are fetched that way. */
+static void warm(const gathering *g, const source *sources, const choice *rows, size_t width)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < g->n_sources; i++)
+        bytes += (size_t)sources[i].array->length * width;
+    if (rows->counts || bytes > CACHED_BYTES || bytes > rows->n_picks * LINE_BYTES / 2)
+        return;
+    for (const source *from = sources; from < sources + g->n_sources; from++)
+        for (size_t at = 0;
+             at < (size_t)(from->array->offset + from->array->length - from->base) * width;
+             at += LINE_BYTES)
+            __builtin_prefetch(from->values + at, 0, 2);
+}
+
 static hr_status gather_fixed(const gathering *g, struct ArrowArray *out, const hr_type *type,
                               source *sources, const choice *rows)
 {
@@ -137,9 +165,10 @@ static hr_status gather_fixed(const gathering *g, struct ArrowArray *out, const 
     uint8_t *buffers[2];
     HR_TRY(start_array(g, out, type, sources, rows, (size_t[]){size, 0}, buffers));
     if (bits) {
-        copy_bits(buffers[0], sources, 1, rows);
+        copy_bits(g, buffers[0], sources, 1, rows);
     } else {
         point_at(g, sources, 1, type->width);
+        warm(g, sources, rows, (size_t)type->width);
         copy_values(buffers[0], sources, rows, (size_t)type->width);
     }
     return HR_OK;
@@ -276,7 +305,7 @@ static size_t copy_views(uint8_t *views, uint8_t *data, const source *sources, c
 }
 
 static hr_status gather_views(const gathering *g, struct ArrowArray *out, const hr_type *type,
-                              const source *sources, const choice *rows)
+                              source *sources, const choice *rows)
 {
     size_t size = copy_views(NULL, NULL, sources, rows), view_bytes = rows->rows * VIEW_BYTES;
     if (size > INT32_MAX)

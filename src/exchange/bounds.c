@@ -31,13 +31,13 @@ static void add_rows(sample *all, const hr_keys *keys, int64_t first, int64_t ro
 static hr_status probe(sample *all, const hr_exchange *exchange, size_t parcel, size_t probes,
                        hr_error *err)
 {
-    hr_hand own = {0};
-    hr_status rc = exchange->held.count ? HR_OK : hr_hand_open(&own, parcel, 1, err);
-    if (rc == HR_OK && own.count)
+    hr_hand own;
+    hr_status rc = hr_hand_open(&own, parcel, 1, err);
+    if (rc == HR_OK)
         rc = hr_hand_load(&own, exchange, 0, err);
     if (rc == HR_OK)
-        add_rows(all, own.count ? own.keys : &exchange->held.keys[parcel],
-                 exchange->rows_before[parcel], exchange->input.parcels[parcel].rows, probes);
+        add_rows(all, own.keys, exchange->rows_before[parcel], exchange->input.parcels[parcel].rows,
+                 probes);
     hr_hand_clear(&own);
     return rc;
 }
@@ -82,8 +82,6 @@ static hr_status set_bounds(hr_exchange *exchange, const sample *all, hr_pick *p
 
 hr_status hr_choose_bounds(hr_exchange *exchange, hr_error *err)
 {
-    if (exchange->n_parts == 1)
-        return HR_OK;
     sample all = {0};
     hr_status rc = take_sample(&all, exchange, err);
     hr_pick *picks = calloc(all.count + 1, sizeof *picks);

@@ -1,13 +1,16 @@
 #include "exchange/parts.h"
 
+/* Each gathering reads all of a part, so where memory allows, one takes it whole. */
+#define BLOCKS_AT_ONCE 6
+
 struct hr_cursor {
     const hr_exchange *exchange;
     int64_t next, end;
 
     /* The part being read: sorted in memory, or by a cursor of its own. */
     int64_t part_start, part_end;
-    hr_buf picks;
-    hr_arena arena;
+    hr_pick *picks;
+    hr_arena own, *arena; /* NULL when whole slabs would strain the budget */
     hr_exchange *inner;
     hr_cursor *within;
 };
@@ -16,7 +19,10 @@ hr_cursor *hr_cursor_new(const hr_exchange *exchange, int64_t first, int64_t end
 {
     hr_cursor *cursor = malloc(sizeof *cursor);
     if (cursor)
-        *cursor = (hr_cursor){.exchange = exchange, .next = first, .end = end};
+        *cursor = (hr_cursor){.exchange = exchange,
+                              .next = first,
+                              .end = end,
+                              .arena = exchange->input.spilled ? NULL : &cursor->own};
     return cursor;
 }
 
@@ -33,8 +39,8 @@ void hr_cursor_free(hr_cursor *cursor)
     if (!cursor)
         return;
     leave_part(cursor);
-    hr_buf_free(&cursor->picks);
-    hr_arena_free(&cursor->arena);
+    free(cursor->picks);
+    hr_arena_free(&cursor->own);
     free(cursor);
 }
 
@@ -71,12 +77,12 @@ static hr_status enter_part(hr_cursor *cursor, hr_error *err)
         HR_TRY(hr_exchange_within(&cursor->inner, exchange, part, err));
         cursor->within = hr_cursor_new(cursor->inner, cursor->next - cursor->part_start,
                                        cursor->part_end - cursor->part_start);
-        return cursor->within ? HR_OK : hr_no_memory(err);
+        if (!cursor->within)
+            return hr_no_memory(err);
+        cursor->within->arena = cursor->arena;
+        return HR_OK;
     }
-    hr_hand_pick(&exchange->held, exchange, part, &cursor->picks);
-    HR_TRY(hr_buf_status(&cursor->picks, err));
-    return hr_rank((hr_pick *)cursor->picks.data, cursor->picks.size / sizeof(hr_pick),
-                   exchange->held.keys, err);
+    return hr_hand_sort(&exchange->held, &cursor->picks, err);
 }
 
 static hr_status next_sorted(hr_cursor *cursor, hr_batch **out, hr_error *err)
@@ -87,12 +93,11 @@ static hr_status next_sorted(hr_cursor *cursor, hr_batch **out, hr_error *err)
     if (cursor->within)
         return hr_cursor_next(cursor->within, out, err);
     size_t row_bytes = exchange->input.bytes / (size_t)exchange->input.rows;
-    int64_t rows = HR_MIN((int64_t)(exchange->context->block_bytes / row_bytes) + 1,
-                          cursor->part_end - cursor->next);
-    const hr_pick *picks = (hr_pick *)cursor->picks.data + (cursor->next - cursor->part_start);
-    /* Whole slabs would strain a budget that is already too small for the rows. */
+    size_t bytes = exchange->context->block_bytes * (cursor->arena ? BLOCKS_AT_ONCE : 1);
+    int64_t rows = HR_MIN((int64_t)(bytes / row_bytes) + 1, cursor->part_end - cursor->next);
+    const hr_pick *picks = cursor->picks + (cursor->next - cursor->part_start);
     return hr_gather(out, exchange->held.batches, exchange->held.count, picks, (size_t)rows,
-                     exchange->nested ? NULL : &cursor->arena, err);
+                     cursor->arena, err);
 }
 
 hr_status hr_cursor_next(hr_cursor *cursor, hr_batch **out, hr_error *err)

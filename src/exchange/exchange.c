@@ -2,6 +2,8 @@
 
 /* A part of this size is sorted in a core's cache, or nearly. */
 #define PART_BYTES (8 * HR_MIB)
+/* What a part should get from each round of dealing, for the slice to be worth its upkeep. */
+#define SLICE_BYTES (256 * HR_KIB)
 
 hr_spill *hr_exchange_spill(const hr_context *context)
 {
@@ -24,20 +26,11 @@ static hr_status for_each(hr_exchange *exchange, size_t count, hr_item_fn *item,
     return HR_OK;
 }
 
-static hr_status load_held(void *user, size_t batch, hr_error *err)
-{
-    hr_exchange *exchange = user;
-    HR_TRY(hr_hand_load(&exchange->held, exchange, batch, err));
-    if (!exchange->nested)
-        hr_pile_drop(&exchange->input, batch);
-    return HR_OK;
-}
-
-static hr_status deal_held(void *user, size_t batch, hr_error *err)
+static hr_status hold_batch(void *user, size_t batch, hr_error *err)
 {
     hr_exchange *exchange = user;
     hr_hand *held = &exchange->held;
-    HR_TRY(hr_hand_deal(held, exchange, batch, err));
+    HR_TRY(hr_hand_load(held, exchange, batch, err));
     if (!exchange->ordering.shuffles)
         return HR_OK;
     hr_batch *keyed = held->batches[batch];
@@ -46,16 +39,12 @@ static hr_status deal_held(void *user, size_t batch, hr_error *err)
     return rc;
 }
 
-static hr_status cut_in_memory(hr_exchange *exchange, hr_error *err)
+static hr_status hold_all(hr_exchange *exchange, hr_error *err)
 {
-    hr_hand *held = &exchange->held;
-    HR_TRY(hr_hand_open(held, 0, exchange->input.count, err));
-    HR_TRY(for_each(exchange, held->count, load_held, exchange, err));
-    HR_TRY(hr_choose_bounds(exchange, err));
-    HR_TRY(for_each(exchange, held->count, deal_held, exchange, err));
-    for (size_t batch = 0; batch < held->count; batch++)
-        for (size_t part = 0; part < exchange->n_parts; part++)
-            exchange->starts[part + 1] += held->dealt[batch][part];
+    exchange->starts[1] = exchange->input.rows;
+    HR_TRY(hr_hand_open(&exchange->held, 0, exchange->input.count, err));
+    for (size_t i = 0; i < exchange->held.count; i++)
+        HR_TRY(hold_batch(exchange, i, err));
     return HR_OK;
 }
 
@@ -71,16 +60,31 @@ typedef struct dealing {
     size_t n_rounds;
 } dealing;
 
-static hr_status spill_part(const hr_hand *hand, hr_pile *pile, const hr_buf *picks, hr_error *err)
+/* One copy puts the rows in the order of their parts, and each part gets a slice of it. */
+static hr_status deal_hand(const hr_exchange *exchange, const hr_hand *hand, hr_pile *parts,
+                           hr_error *err)
 {
-    hr_batch *rows;
-    HR_TRY(hr_buf_status(picks, err));
-    if (!picks->size)
-        return HR_OK;
-    HR_TRY(hr_gather(&rows, hand->batches, hand->count, (const hr_pick *)picks->data,
-                     picks->size / sizeof(hr_pick), NULL, err));
-    hr_status rc = hr_pile_add(pile, rows, err);
-    hr_batch_free(rows);
+    size_t starts[HR_MOST_PARTS + 1];
+    hr_pick *picks;
+    HR_TRY(hr_hand_deal(hand, exchange, &picks, starts, err));
+    hr_arena arena = {0};
+    hr_batch *all = NULL;
+    hr_status rc = hr_gather(&all, hand->batches, hand->count, picks, starts[exchange->n_parts],
+                             exchange->spill ? NULL : &arena, err);
+    for (size_t part = 0; rc == HR_OK && part < exchange->n_parts; part++) {
+        hr_batch *rows;
+        parts[part].spill = exchange->spill;
+        if (starts[part] == starts[part + 1])
+            continue;
+        rc = hr_batch_slice(&rows, all, (int64_t)starts[part],
+                            (int64_t)(starts[part + 1] - starts[part]), err);
+        if (rc == HR_OK)
+            rc = hr_pile_add(&parts[part], rows, err);
+        hr_batch_free(rows);
+    }
+    hr_batch_free(all);
+    hr_arena_free(&arena);
+    free(picks);
     return rc;
 }
 
@@ -91,20 +95,14 @@ static hr_status deal_round(void *user, size_t index, hr_error *err)
     if (!(own->parts = calloc(exchange->n_parts, sizeof *own->parts)))
         return hr_no_memory(err);
     hr_hand hand;
-    hr_buf picks = {0};
     hr_status rc = hr_hand_open(&hand, own->first, own->count, err);
     for (size_t i = 0; rc == HR_OK && i < own->count; i++) {
-        if ((rc = hr_hand_load(&hand, exchange, i, err)) == HR_OK)
-            rc = hr_hand_deal(&hand, exchange, i, err);
+        rc = hr_hand_load(&hand, exchange, i, err);
         if (!exchange->nested)
             hr_pile_drop(&exchange->input, own->first + i);
     }
-    for (size_t part = 0; rc == HR_OK && part < exchange->n_parts; part++) {
-        own->parts[part].spill = exchange->spill;
-        hr_hand_pick(&hand, exchange, part, &picks);
-        rc = spill_part(&hand, &own->parts[part], &picks, err);
-    }
-    hr_buf_free(&picks);
+    if (rc == HR_OK)
+        rc = deal_hand(exchange, &hand, own->parts, err);
     hr_hand_clear(&hand);
     return rc;
 }
@@ -112,7 +110,8 @@ static hr_status deal_round(void *user, size_t index, hr_error *err)
 static hr_status plan_rounds(dealing *all, hr_error *err)
 {
     const hr_pile *input = &all->exchange->input;
-    size_t most = hand_bytes(all->exchange->context), bytes = 0;
+    size_t useful = HR_MAX(PART_BYTES, all->exchange->n_parts * SLICE_BYTES);
+    size_t most = HR_MIN(hand_bytes(all->exchange->context) / 2, useful), bytes = 0;
     for (size_t i = 0; i < input->count; i++) {
         if (!i || (bytes += input->parcels[i].bytes) > most) {
             if (!HR_PUSH(all->rounds, all->n_rounds))
@@ -125,12 +124,12 @@ static hr_status plan_rounds(dealing *all, hr_error *err)
     return HR_OK;
 }
 
-static hr_status cut_on_disk(hr_exchange *exchange, hr_error *err)
+static hr_status cut_by_keys(hr_exchange *exchange, hr_error *err)
 {
     HR_TRY(hr_choose_bounds(exchange, err));
-    exchange->spill = hr_spill_new(exchange->context, 0);
     exchange->parts = calloc(exchange->n_parts, sizeof *exchange->parts);
-    if (!exchange->spill || !exchange->parts)
+    if (!exchange->parts ||
+        (exchange->input.spilled && !(exchange->spill = hr_spill_new(exchange->context, 0))))
         return hr_no_memory(err);
     dealing all = {.exchange = exchange};
     hr_status rc = plan_rounds(&all, err);
@@ -160,14 +159,13 @@ static void cut_in_place(hr_exchange *exchange)
             exchange->rows_before[part * exchange->input.count / exchange->n_parts];
 }
 
-static hr_status cut(hr_exchange *exchange, hr_error *err)
+static hr_status cut(hr_exchange *exchange, bool uncut, hr_error *err)
 {
     const hr_pile *input = &exchange->input;
-    size_t most = hand_bytes(exchange->context);
-    /* One batch cannot be loaded in pieces, whatever its size. */
-    bool fits = exchange->nested ? input->bytes <= most || input->count == 1 : !input->spilled;
-    size_t wanted = input->bytes / (fits ? PART_BYTES : most / 3 * 2) + 1;
-    exchange->n_parts = HR_MIN(wanted, HR_MOST_PARTS);
+    size_t most = hand_bytes(exchange->context), part_bytes = HR_MIN(PART_BYTES, most / 3 * 2);
+    size_t whole = !exchange->nested ? part_bytes : input->spilled ? most : SIZE_MAX;
+    exchange->n_parts =
+        uncut || input->bytes <= whole ? 1 : HR_MIN(input->bytes / part_bytes + 1, HR_MOST_PARTS);
     exchange->starts = calloc(exchange->n_parts + 1, sizeof *exchange->starts);
     exchange->rows_before = calloc(input->count + 1, sizeof *exchange->rows_before);
     if (!exchange->starts || !exchange->rows_before)
@@ -175,7 +173,7 @@ static hr_status cut(hr_exchange *exchange, hr_error *err)
     for (size_t i = 0; i < input->count; i++)
         exchange->rows_before[i + 1] = exchange->rows_before[i] + input->parcels[i].rows;
     if (hr_exchange_sorts(exchange))
-        return fits ? cut_in_memory(exchange, err) : cut_on_disk(exchange, err);
+        return exchange->n_parts == 1 ? hold_all(exchange, err) : cut_by_keys(exchange, err);
     cut_in_place(exchange);
     return HR_OK;
 }
@@ -188,7 +186,7 @@ hr_status hr_exchange_new(hr_exchange **out, hr_context *context, hr_pile *rows,
     **out = (hr_exchange){
         .context = context, .ordering = *ordering, .type = hr_type_hold(type), .input = *rows};
     *rows = (hr_pile){.spill = rows->spill};
-    HR_TRY(cut(*out, err));
+    HR_TRY(cut(*out, false, err));
     if (ordering->together && !ordering->n_columns) {
         (*out)->n_parts = 1;
         (*out)->starts[1] = (*out)->input.rows;
@@ -208,7 +206,8 @@ hr_status hr_exchange_within(hr_exchange **out, const hr_exchange *outer, size_t
                           .input = outer->parts[part]};
     /* One cursor reads all of it, and many rows of one key must be cut too. */
     (*out)->ordering.together = false;
-    return cut(*out, err);
+    /* Rows that a cut left together are too few to cut, however large they are. */
+    return cut(*out, outer->nested && outer->parts[part].rows == outer->input.rows, err);
 }
 
 void hr_exchange_free(hr_exchange *exchange)

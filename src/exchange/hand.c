@@ -6,9 +6,8 @@ hr_status hr_hand_open(hr_hand *hand, size_t first, size_t count, hr_error *err)
 {
     *hand = (hr_hand){.first = first,
                       .batches = (hr_batch **)calloc(count + 1, sizeof *hand->batches),
-                      .keys = calloc(count + 1, sizeof *hand->keys),
-                      .dealt = (uint32_t **)calloc(count + 1, sizeof *hand->dealt)};
-    if (!hand->batches || !hand->keys || !hand->dealt)
+                      .keys = calloc(count + 1, sizeof *hand->keys)};
+    if (!hand->batches || !hand->keys)
         return hr_no_memory(err);
     hand->count = count;
     return HR_OK;
@@ -60,44 +59,56 @@ HR_INLINE size_t part_of(const hr_exchange *exchange, hr_bytes key, int64_t row)
     uint64_t word = hr_key_word(key, 0);
     size_t part = 0;
     for (size_t left = exchange->n_parts; left > 1; left -= left / 2)
-        part += is_past(&exchange->bounds[part + left / 2 - 1], word, key, row) ? left / 2 : 0;
+        part += left / 2 * is_past(&exchange->bounds[part + left / 2 - 1], word, key, row);
     return part;
 }
 
-hr_status hr_hand_deal(hr_hand *hand, const hr_exchange *exchange, size_t batch, hr_error *err)
+static size_t count_rows(const hr_hand *hand)
 {
-    size_t rows = (size_t)hr_batch_rows(hand->batches[batch]);
-    uint32_t *ends = hand->dealt[batch] = calloc(exchange->n_parts + rows, sizeof *ends);
-    uint8_t *parts = malloc(rows);
-    if (!ends || !parts) {
+    size_t rows = 0;
+    for (size_t i = 0; i < hand->count; i++)
+        rows += (size_t)hr_batch_rows(hand->batches[i]);
+    return rows;
+}
+
+hr_status hr_hand_deal(const hr_hand *hand, const hr_exchange *exchange, hr_pick **out,
+                       size_t *starts, hr_error *err)
+{
+    size_t total = count_rows(hand), next[HR_MOST_PARTS] = {0};
+    uint8_t *parts = calloc(total + 1, 1), *part = parts;
+    hr_pick *picks = *out = parts ? malloc((total + 1) * sizeof *picks) : NULL;
+    if (!picks) {
         free(parts);
         return hr_no_memory(err);
     }
-    int64_t first = exchange->rows_before[hand->first + batch];
-    for (size_t row = 0; row < rows; row++) {
-        parts[row] =
-            (uint8_t)part_of(exchange, hr_key_at(&hand->keys[batch], row), first + (int64_t)row);
-        ends[parts[row]]++;
+    int64_t number = exchange->rows_before[hand->first];
+    for (size_t batch = 0; batch < hand->count; batch++)
+        for (size_t row = 0; row < (size_t)hand->batches[batch]->array.length; row++)
+            next[ *part++ =
+                      (uint8_t)part_of(exchange, hr_key_at(&hand->keys[batch], row), number++)]++;
+    starts[0] = 0;
+    for (size_t i = 0; i < exchange->n_parts; i++) {
+        starts[i + 1] = starts[i] + next[i];
+        next[i] = starts[i];
     }
-    for (uint32_t part = 0, start = 0; part < exchange->n_parts; part++) {
-        uint32_t size = ends[part];
-        ends[part] = start;
-        start += size;
-    }
-    for (uint32_t row = 0; row < rows; row++)
-        ends[exchange->n_parts + ends[parts[row]]++] = row;
+    part = parts;
+    for (uint32_t batch = 0; batch < hand->count; batch++)
+        for (uint32_t row = 0; row < hand->batches[batch]->array.length; row++)
+            picks[next[*part++]++] = (hr_pick){batch, row};
     free(parts);
     return HR_OK;
 }
 
-void hr_hand_pick(const hr_hand *hand, const hr_exchange *exchange, size_t part, hr_buf *picks)
+hr_status hr_hand_sort(const hr_hand *hand, hr_pick **out, hr_error *err)
 {
-    picks->size = 0;
-    for (uint32_t batch = 0; batch < hand->count; batch++) {
-        const uint32_t *ends = hand->dealt[batch], *rows = ends + exchange->n_parts;
-        for (uint32_t i = part ? ends[part - 1] : 0; i < ends[part]; i++)
-            hr_buf_put(picks, &(hr_pick){batch, rows[i]}, sizeof(hr_pick));
-    }
+    size_t total = count_rows(hand);
+    hr_pick *pick = *out = malloc((total + 1) * sizeof *pick);
+    if (!pick)
+        return hr_no_memory(err);
+    for (uint32_t batch = 0; batch < hand->count; batch++)
+        for (uint32_t row = 0; row < hand->batches[batch]->array.length; row++)
+            *pick++ = (hr_pick){batch, row};
+    return hr_rank(*out, total, hand->keys, err);
 }
 
 void hr_hand_clear(hr_hand *hand)
@@ -105,10 +116,8 @@ void hr_hand_clear(hr_hand *hand)
     for (size_t i = 0; i < hand->count; i++) {
         hr_batch_free(hand->batches[i]);
         hr_keys_clear(&hand->keys[i]);
-        free(hand->dealt[i]);
     }
     free((void *)hand->batches);
     free(hand->keys);
-    free((void *)hand->dealt);
     *hand = (hr_hand){0};
 }

@@ -19,7 +19,6 @@ typedef struct hr_hand {
     size_t first, count;
     hr_batch **batches;
     hr_keys *keys;
-    uint32_t **dealt; /* for each batch: where each part ends, and then its rows, part by part */
 } hr_hand;
 
 struct hr_exchange {
@@ -35,9 +34,9 @@ struct hr_exchange {
     hr_bound *bounds;
     hr_buf bound_keys;
 
-    hr_hand held; /* all rows, if they fit in memory */
-    hr_spill *spill;
-    hr_pile *parts; /* otherwise; a shuffle's rows have their keys as a last column */
+    hr_hand held;    /* all rows, if they are one part */
+    hr_pile *parts;  /* otherwise; a shuffle's rows have their keys as a last column */
+    hr_spill *spill; /* of those, unless they fit in memory */
 };
 
 static inline bool hr_exchange_sorts(const hr_exchange *exchange)
@@ -49,10 +48,11 @@ static inline bool hr_exchange_sorts(const hr_exchange *exchange)
 /* The hand must be cleared also on failure. */
 hr_status hr_hand_open(hr_hand *hand, size_t first, size_t count, hr_error *err);
 hr_status hr_hand_load(hr_hand *hand, const hr_exchange *exchange, size_t batch, hr_error *err);
-/* After loading: finds the part of each row. */
-hr_status hr_hand_deal(hr_hand *hand, const hr_exchange *exchange, size_t batch, hr_error *err);
-/* After dealing: replaces `picks` with the rows of a part, in their old order. */
-void hr_hand_pick(const hr_hand *hand, const hr_exchange *exchange, size_t part, hr_buf *picks);
+/* These are for a hand that is loaded, and the caller frees *out either way. The first gives its
+ * rows part by part, and where each part starts and the last ends; the second in their order. */
+hr_status hr_hand_deal(const hr_hand *hand, const hr_exchange *exchange, hr_pick **out,
+                       size_t *starts, hr_error *err);
+hr_status hr_hand_sort(const hr_hand *hand, hr_pick **out, hr_error *err);
 void hr_hand_clear(hr_hand *hand);
 
 /* bounds.c */
@@ -60,7 +60,7 @@ void hr_hand_clear(hr_hand *hand);
 hr_status hr_choose_bounds(hr_exchange *exchange, hr_error *err);
 
 /* exchange.c */
-/* An exchange of one part on disk. */
+/* An exchange of one of `parts`. */
 hr_status hr_exchange_within(hr_exchange **out, const hr_exchange *outer, size_t part,
                              hr_error *err);
 
