@@ -5,8 +5,6 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "connector/files/store.h"
-
 static hr_status drain(int from, int to, hr_context *context, hr_error *err)
 {
     uint8_t bytes[64 * HR_KIB];
@@ -26,11 +24,8 @@ static hr_status drain(int from, int to, hr_context *context, hr_error *err)
 
 hr_status hr_spool(int *out, const char *path, hr_context *context, hr_error *err)
 {
-    hr_path name = hr_path_join(context->spill_dir, "headrace-XXXXXX");
-    int copy = mkostemp(name.text, O_CLOEXEC);
-    if (copy < 0)
-        return hr_fail_errno(err, "cannot copy it to the spill folder %s", context->spill_dir);
-    unlink(name.text);
+    int copy;
+    HR_TRY(hr_temporary_file(&copy, context->spill_dir, err));
     /* Opening a pipe that has no writer yet would block, deaf to a cancellation. */
     int from = path ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : STDIN_FILENO;
     hr_status rc =
