@@ -189,7 +189,7 @@ HR_API hr_status hr_job_schema(hr_job *job, hr_type **out, hr_error *err);
 HR_API hr_status hr_job_count(hr_job *job, int64_t *out, hr_error *err);
 /* Appends the job's stages and what is pushed down, a line for each part. Reads nothing. */
 HR_API hr_status hr_job_explain(hr_job *job, hr_buf *text, hr_error *err);
-/* What the last call did, as JSON that lives until the next call:
+/* What the last call did, also if a write failed, as JSON that lives until the next call:
  * {"rows_read", "rows_written", "rows_rejected", "bytes_read", "splits", "seconds",
  *  "json_columns": [...], "warnings": [...]} and the counters of the job's sinks. */
 HR_API const char *hr_job_summary(const hr_job *job);
@@ -260,6 +260,10 @@ HR_API hr_status hr_job_read_task(hr_job *job, hr_bytes task, struct ArrowArrayS
  * was given for hr_job_collect, and is left released for any other. */
 HR_API hr_status hr_job_run_task(hr_job *job, hr_bytes task, hr_buf *receipt,
                                  struct ArrowArrayStream *rows, hr_error *err);
+/* Before hr_job_run_task: gives the task the next of its parcels. */
+HR_API hr_status hr_job_add_parcel(hr_job *job, hr_bytes parcel, hr_error *err);
+/* After it: one that the task left, lent until the next call. It may be empty. */
+HR_API hr_bytes hr_job_parcel(const hr_job *job, size_t index);
 
 /* For rows that someone else reads and spreads: begins the sinks of a job with no source. */
 HR_API hr_status hr_job_begin(hr_job *job, hr_buf *write, hr_error *err);
@@ -285,6 +289,11 @@ typedef struct hr_runner_ops {
                       hr_error *err);
     /* After a failure: returns once no task is running, as far as it can tell. */
     void (*cancel)(void *user);
+    /* Optional; without it, what a deduplication sends from task to task passes through the leader.
+     * As `submit`, for a task that `leaves` this many parcels. With 0, the task instead takes
+     * parcel number `index` from each task of the last round that left some. */
+    hr_status (*submit_with_parcels)(void *user, size_t index, hr_bytes task, size_t leaves,
+                                     hr_error *err);
 } hr_runner_ops;
 
 HR_API void hr_job_use_runner(hr_job *job, const hr_runner_ops *ops, void *user);
@@ -355,7 +364,11 @@ typedef struct hr_scan {
     bool slow_consumer;      /* what follows costs far more than reading, so splits pay anyway */
     bool collects;           /* all rows will be held as they come, so batches may be large */
     bool types_only;         /* a source that knows its types may give them as empty batches */
-    const hr_type *so_far;   /* for `open`: the type that other rows have reached, or NULL */
+    bool by_file;            /* no split may span two files, and each is named by hr_plan_name */
+    bool whole_files;        /* also, a file is cut only if it would strain the memory budget */
+    /* NULL, or whether an earlier run did this file; then it counts toward no limit on files. */
+    bool (*did_file)(const struct hr_scan *scan, const char *name, const char *stamp);
+    const hr_type *so_far; /* for `open`: the type that other rows have reached, or NULL */
 } hr_scan;
 
 typedef enum hr_block_kind {
@@ -389,6 +402,11 @@ typedef struct hr_block {
 HR_API hr_status hr_plan_add(hr_plan *plan, hr_bytes split, int64_t bytes, int64_t rows,
                              hr_error *err);
 
+/* Names the file of the split that was added last, by its path within the source. `stamp` changes
+ * when the file does, and `bytes` is its whole size. */
+HR_API hr_status hr_plan_name(hr_plan *plan, const char *name, const char *stamp, int64_t bytes,
+                              hr_error *err);
+
 /* For a source of documents that knows their fields: the columns to start from. A column keeps its
  * type while every value fits it, and widens otherwise. */
 HR_API void hr_plan_declare(hr_plan *plan, const hr_type *type);
@@ -411,6 +429,7 @@ typedef struct hr_source_ops {
     const char *name;
     const char *const *schemes; /* "mongodb", ..., NULL */
     const hr_option *options;
+    bool repeatable; /* every plan is; else rows that a step reads twice are spooled first */
 
     /* Optional; `self` is `user` without it. Touches no server. `options` outlives `self`. */
     hr_status (*create)(void **self, hr_context *context, const hr_options *options, void *user,
@@ -455,6 +474,7 @@ enum {
     HR_SINK_DIRECT = 64, /* rows show as they are written and stay, so a failed job is not aborted,
                             and can be resumed */
     HR_SINK_BY_ID = 128, /* as ORDERED, but only for rows whose key or `_id` may repeat */
+    HR_SINK_MIRRORS = 256, /* it is committed input file by input file, through `commit_file` */
 };
 
 /* What every call of one write shares, in whichever process it runs. */
@@ -474,6 +494,18 @@ HR_API void hr_task_count(hr_task *task, const char *counter, int64_t amount);
  * the write goes on; otherwise return the error, which names the row and `reason`. */
 HR_API hr_status hr_task_reject(hr_task *task, const hr_batch *batch, int64_t row,
                                 const char *reason, hr_error *err);
+
+/* One input file of a mirrored job, whose tasks are all done. */
+typedef struct hr_origin {
+    const char *name;
+    const hr_bytes *receipts; /* in row order */
+    size_t n_receipts;
+    bool flushed;             /* the last receipt is of what steps gave when they were flushed */
+    const hr_type *type;      /* one that holds all of its output, even if there is none; or NULL */
+    hr_bytes earlier;         /* its `outputs` from an earlier run, which the new ones replace */
+    const char *const *names; /* of all input files */
+    size_t n_names;
+} hr_origin;
 
 /* `begin`, then a writer for each task on any thread or process, then `commit` or `abort`. A task
  * may be tried again; `commit` gets one receipt for each. Only `write` is required. */
@@ -495,6 +527,8 @@ typedef struct hr_sink_ops {
                       hr_error *err);
     /* `batch` has rows and is only lent. */
     hr_status (*write)(void *writer, const hr_batch *batch, hr_error *err);
+    /* Optional. A step has ended a table. */
+    hr_status (*end_table)(void *writer, hr_error *err);
     hr_status (*finish)(void *writer, hr_buf *receipt, hr_error *err);
     /* Also called without `finish`, when the attempt is given up. */
     void (*close)(void *writer);
@@ -503,32 +537,59 @@ typedef struct hr_sink_ops {
     hr_status (*commit)(void *self, const hr_write *write, const hr_bytes *receipts,
                         size_t n_receipts, const hr_type *type, hr_error *err);
     void (*abort)(void *self, const hr_write *write);
+
+    /* For a sink that mirrors, whose batches keep their own types and whose `commit` gets no
+     * receipts. The first publishes one file's output, on any thread of the leading process, and
+     * appends bytes that describe it; `task` only takes counts. The second says whether such an
+     * output is still there, whole. */
+    hr_status (*commit_file)(void *self, const hr_write *write, const hr_origin *origin,
+                             hr_task *task, hr_buf *outputs, hr_error *err);
+    hr_status (*holds)(void *self, const hr_write *write, hr_bytes outputs, bool *out,
+                       hr_error *err);
 } hr_sink_ops;
 
 enum {
     HR_TRANSFORM_SEQUENTIAL = 1, /* one state must see all rows, in order */
     HR_TRANSFORM_ANY_TYPES = 2,  /* its result does not depend on types that may still widen */
     HR_TRANSFORM_OPAQUE = 4,     /* only its rows tell its schema; it gets no batch without rows */
+    HR_TRANSFORM_BY_FILE = 8,    /* each file is a table, unless it is too large for the budget */
+    HR_TRANSFORM_BY_FOLDER = 16, /* sequential, and a mirrored job flushes it after each folder */
+    HR_TRANSFORM_RECUTS = 32,  /* its tables end only where it says so, not where its input's do */
+    HR_TRANSFORM_NUMBERS = 64, /* it needs hr_step_row, for which a first pass counts the rows */
+    HR_TRANSFORM_MARKS = 128,  /* it has `sketch` and `judge`, and needs hr_step_marked */
 };
 
 /* Passes a batch on to whatever follows. Takes over `batch`, also on failure. */
 HR_API hr_status hr_step_emit(hr_step *step, hr_batch *batch, hr_error *err);
-/* Has this call of `apply` or `flush` repeated once what it emitted is taken, so that a step with
- * much to emit need not hold it all. */
+/* Ends the table of the rows emitted so far. A sink of files then starts a new file. */
+HR_API hr_status hr_step_end_table(hr_step *step, hr_error *err);
+/* Has this call repeated once what it emitted is taken, so that a step with much to emit need not
+ * hold it all. Not for a judge. */
 HR_API void hr_step_again(hr_step *step);
 /* Says that the step wants no more rows. */
 HR_API void hr_step_stop(hr_step *step);
-/* Adds to a counter of the job's summary. Only attempts that are committed count. */
+/* Adds to a counter of the job's summary. Only attempts that are committed count, and of first
+ * passes only the judge. */
 HR_API void hr_step_count(hr_step *step, const char *counter, int64_t amount);
+/* The file being read, by its path within the source; NULL unless the job goes by files. */
+HR_API const char *hr_step_file(const hr_step *step);
+/* The number of the first row of `in`, among all that reach the step. For a sketch it is only a
+ * place: the next row's is one more, and places are in the order of the rows. */
+HR_API int64_t hr_step_row(const hr_step *step);
+/* Whether the judge marked this row of `in`. */
+HR_API bool hr_step_marked(const hr_step *step, int64_t row);
 
-/* `self` is as a source's. A state is used by one thread, for a run of rows in their order. Unless
- * a transform is opaque, it is also given a batch with no rows, and answers with one of its own
- * schema. Only `apply` is required. */
+/* `self` is as a source's. A state is used by one thread at a time, for a run of rows in their
+ * order, and must not keep `step`. Unless a transform is opaque, it is also given a batch with no
+ * rows, and answers with one of its own schema. Only `apply` is required. */
 typedef struct hr_transform_ops {
     int version;
     const char *name;
+    const char *help;
     const hr_option *options;
     unsigned traits;
+    /* Optional, in place of `traits`. */
+    unsigned (*traits_for)(const hr_options *options, void *user);
 
     hr_status (*create)(void **self, hr_context *context, const hr_options *options, void *user,
                         hr_error *err);
@@ -537,9 +598,25 @@ typedef struct hr_transform_ops {
     hr_status (*open)(void *self, hr_step *step, void **state, hr_error *err);
     /* Emits any number of batches. `in` is only lent. */
     hr_status (*apply)(void *state, hr_step *step, const hr_batch *in, hr_error *err);
+    /* A table of its input has ended: a file, a piece of one, or one that a step made. */
+    hr_status (*end_table)(void *state, hr_step *step, hr_error *err);
     /* Emits what it still holds, after the last batch. */
     hr_status (*flush)(void *state, hr_step *step, hr_error *err);
     void (*close)(void *state);
+
+    /* For a sequential step, so that a checkpoint can go on from the end of a file. */
+    hr_status (*save)(void *state, hr_buf *out, hr_error *err);
+    hr_status (*restore)(void *state, hr_bytes saved, hr_error *err);
+
+    /* A step that must see all rows before it passes one on reads them twice. In the first pass,
+     * `sketch` gets them, and emits batches of one type whose first column is an int64 key with no
+     * nulls. `judge` gets those in the order of their keys, all of one key in one state, and emits
+     * batches whose first column has the int64 places to mark. Both are opened with this `self`. */
+    const struct hr_transform_ops *sketch, *judge;
+    /* Optional. The only columns that `sketch` reads, with NULL after the last. */
+    const char *const *(*sketch_columns)(void *self);
+    /* Optional. In the process that leads the job, once the whole job has succeeded. */
+    hr_status (*commit)(void *self, hr_error *err);
 } hr_transform_ops;
 
 /* These make a table of your own known to one job, by its name and schemes. It outlives the job. */

@@ -17,6 +17,7 @@ static void destroy_job(hr_shared *shared)
     hr_catalog_clear(&job->catalog);
     hr_batches_clear(&job->input.batches);
     free(job->input.ends);
+    hr_parcels_clear(&job->control.parcels);
     hr_buf_free(&job->summary);
     free(job);
 }
@@ -176,6 +177,8 @@ hr_status hr_job_run(hr_job *job, hr_error *err)
     hr_status rc = run_whole(job, &lead, HR_GOAL_WRITE, err);
     if (rc != HR_OK) {
         err->status = rc;
+        if (lead.run && !job->summary.size)
+            summarize(job, &lead, &(hr_error){0});
         hr_lead_fail(&lead, err);
     }
     hr_lead_clear(&lead);

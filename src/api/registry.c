@@ -48,7 +48,7 @@ hr_status hr_catalog_add_sink(hr_catalog *catalog, const hr_sink_ops *ops, void 
                               hr_error *err)
 {
     return add(&catalog->sinks, (hr_plugin){ops->name, ops->schemes, ops->options, ops, user},
-               ops->version, ops->write, err);
+               ops->version, ops->write && !ops->commit_file == !ops->holds, err);
 }
 
 hr_status hr_catalog_add_transform(hr_catalog *catalog, const hr_transform_ops *ops, void *user,

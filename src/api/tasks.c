@@ -3,7 +3,7 @@
 
 static hr_status check_spreadable(const hr_run *run, hr_error *err)
 {
-    if (run->spec.staged)
+    if (run->spec.staged || run->mirror)
         return hr_fail(err, HR_USAGE,
                        "the job gathers all its rows in one process, so it cannot be handed out in "
                        "pieces; materialize or write it first");
@@ -99,12 +99,26 @@ hr_status hr_job_run_task(hr_job *job, hr_bytes task, hr_buf *receipt,
         rows->release = NULL;
     hr_status rc = hr_job_adopt(job, task, &lead, &run, &order, err);
     if (rc == HR_OK) {
-        bool keeps = run->goal == HR_GOAL_COLLECT && order.purpose == HR_PURPOSE_ROWS;
-        rc = hr_job_do(run, &order, receipt, keeps ? rows : NULL, err);
+        rc = hr_job_do(run, &order, receipt, hr_work_gives_rows(run, &order) ? rows : NULL, err);
     }
     hr_order_clear(&order);
     hr_lead_clear(&lead);
     return rc;
+}
+
+hr_status hr_job_add_parcel(hr_job *job, hr_bytes parcel, hr_error *err)
+{
+    hr_buf *added = HR_PUSH(job->control.parcels.items, job->control.parcels.count);
+    if (!added)
+        return hr_no_memory(err);
+    hr_buf_append(added, parcel.data, parcel.size);
+    return hr_buf_status(added, err);
+}
+
+hr_bytes hr_job_parcel(const hr_job *job, size_t index)
+{
+    const hr_parcels *left = &job->control.parcels;
+    return index < left->count ? hr_buf_bytes(&left->items[index]) : (hr_bytes){0};
 }
 
 hr_status hr_job_begin(hr_job *job, hr_buf *write, hr_error *err)

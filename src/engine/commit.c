@@ -1,7 +1,8 @@
-/* The end of a job: its outputs are committed, and then its watermarks move. */
+/* The end of a job: its outputs are committed, and then its steps and its watermarks. */
 #include "engine/feeder.h"
 
 #include "base/number.h"
+#include "engine/mirror.h"
 #include "engine/rejects.h"
 
 /* What the writers of one output returned, in row order. */
@@ -60,9 +61,13 @@ static hr_status add_cut_short(const hr_lead *stage, void *user, hr_error *err)
     return HR_OK;
 }
 
-static hr_status save_watermark(const hr_lead *stage, void *user, hr_error *err)
+static hr_status save_state(const hr_lead *stage, void *user, hr_error *err)
 {
     (void)user;
+    const hr_run *run = stage->run;
+    for (size_t i = 0; i < run->spec.n_steps; i++)
+        if (hr_step_ops(run, i)->commit)
+            HR_TRY(hr_step_ops(run, i)->commit(run->transforms[i], err));
     return hr_watermark_save(stage->run, &stage->total.increment.peak, err);
 }
 
@@ -70,7 +75,7 @@ hr_status hr_lead_save_state(const hr_lead *lead, hr_error *err)
 {
     bool cut_short = false;
     HR_TRY(hr_each_stage(lead, add_cut_short, &cut_short, err));
-    return cut_short ? HR_OK : hr_each_stage(lead, save_watermark, NULL, err);
+    return cut_short ? HR_OK : hr_each_stage(lead, save_state, NULL, err);
 }
 
 static hr_status add_rejected(const hr_lead *stage, void *user, hr_error *err)
@@ -78,9 +83,23 @@ static hr_status add_rejected(const hr_lead *stage, void *user, hr_error *err)
     return hr_check_reject_count(stage->run, *(int64_t *)user += stage->total.rows_rejected, err);
 }
 
+/* Its files are committed already. */
+static hr_status close_mirror(hr_lead *lead, hr_error *err)
+{
+    hr_output *output = lead->run->outputs;
+    hr_write write = hr_output_write(lead->run, output);
+    if (output->ops->commit)
+        HR_TRY(output->ops->commit(output->self, &write, &(hr_bytes){0}, 0, NULL, err));
+    output->committed = true;
+    HR_TRY(hr_mirror_check(lead->run->mirror, err));
+    return hr_lead_save_state(lead, err);
+}
+
 hr_status hr_lead_commit(hr_lead *lead, hr_error *err)
 {
     hr_run *run = lead->run;
+    if (run->mirror)
+        return close_mirror(lead, err);
     HR_TRY(hr_lead_check(lead, err));
     HR_TRY(hr_each_stage(lead, add_rejected, &(int64_t){0}, err));
     HR_TRY(hr_lead_record(lead, "commit", (hr_bytes){0}, err));

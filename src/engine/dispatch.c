@@ -1,10 +1,7 @@
 /* Has the tasks that are not done yet done: on threads, or by the job's runner. */
-#include "engine/lead.h"
-
-static bool keeps_rows(const hr_lead *lead)
-{
-    return lead->run->goal == HR_GOAL_COLLECT && lead->shape.purpose == HR_PURPOSE_ROWS;
-}
+#include "engine/mirror.h"
+#include "engine/pipe.h"
+#include "engine/relay.h"
 
 static hr_status write_order(hr_buf *out, const hr_lead *lead, size_t task, hr_error *err)
 {
@@ -16,17 +13,22 @@ static hr_status do_task(void *user, size_t task, hr_error *err)
 {
     hr_lead *lead = user;
     hr_result *result = &lead->results[task];
-    if (result->done)
-        return HR_OK;
+    if (result->done || hr_mirror_skips(lead, task)) {
+        hr_relays_pass(lead->run, task);
+        return result->done ? HR_OK : hr_mirror_settle(lead, task, err);
+    }
     hr_buf sent = {0}, receipt = {0};
     hr_order order = {0};
     hr_status rc = write_order(&sent, lead, task, err);
     if (rc == HR_OK)
         rc = hr_order_read(&order, hr_buf_bytes(&sent), NULL, err);
     if (rc == HR_OK)
-        rc = hr_work_do(lead->run, &order, &receipt, keeps_rows(lead) ? &result->rows : NULL, err);
-    if (rc == HR_OK)
+        rc = hr_work_do(lead->run, &order, &receipt,
+                        hr_work_gives_rows(lead->run, &lead->shape) ? &result->rows : NULL, err);
+    if (rc == HR_OK) {
+        hr_relays_pass(lead->run, task);
         rc = hr_lead_accept(lead, task, hr_buf_bytes(&receipt), err);
+    }
     hr_order_clear(&order);
     hr_buf_free(&sent);
     hr_buf_free(&receipt);
@@ -40,7 +42,11 @@ static hr_status submit(hr_lead *lead, size_t task, hr_error *err)
     hr_status rc = hr_check_cancel(&lead->run->context, err);
     if (rc == HR_OK)
         rc = write_order(&sent, lead, task, err);
-    if (rc == HR_OK)
+    size_t leaves = lead->shape.purpose == HR_PURPOSE_SKETCH ? lead->shape.parcels : 0;
+    if (rc == HR_OK && lead->shape.parcels)
+        rc = control->runner->submit_with_parcels(control->runner_user, task, hr_buf_bytes(&sent),
+                                                  leaves, err);
+    else if (rc == HR_OK)
         rc = control->runner->submit(control->runner_user, task, hr_buf_bytes(&sent), err);
     hr_buf_free(&sent);
     return rc;
@@ -49,14 +55,16 @@ static hr_status submit(hr_lead *lead, size_t task, hr_error *err)
 static hr_status take_in(hr_lead *lead, size_t task, hr_bytes receipt,
                          struct ArrowArrayStream *rows, hr_error *err)
 {
-    if (task >= lead->n_tasks || lead->results[task].done || (keeps_rows(lead) && !rows->release))
+    if (task >= lead->n_tasks || lead->results[task].done ||
+        (hr_work_gives_rows(lead->run, &lead->shape) && !rows->release))
         return hr_fail(err, HR_CALLBACK,
                        "the runner's answer for task %zu was not asked for, or lacks its rows",
                        task);
     hr_result *result = &lead->results[task];
     hr_pile_clear(&result->rows);
     hr_batches sent = {0};
-    hr_status rc = keeps_rows(lead) ? hr_batches_read(&sent, rows, err) : HR_OK;
+    hr_status rc =
+        hr_work_gives_rows(lead->run, &lead->shape) ? hr_batches_read(&sent, rows, err) : HR_OK;
     for (size_t i = 0; rc == HR_OK && i < sent.count; i++)
         rc = hr_pile_add(&result->rows, sent.items[i], err);
     hr_batches_clear(&sent);
@@ -90,22 +98,31 @@ static hr_status wait_briefly(hr_lead *lead, size_t *running, hr_error *err)
     return rc;
 }
 
+bool hr_lead_sends_away(const hr_lead *lead)
+{
+    const hr_run *run = lead->run;
+    return run->control->runner && !(run->source_traits & HR_SOURCE_LOCAL) &&
+           !(lead->shape.purpose == HR_PURPOSE_ROWS && hr_some_sink_is(run, HR_SINK_LOCAL)) &&
+           !(run->mirror && hr_order_has(run, &lead->shape, HR_TRANSFORM_SEQUENTIAL));
+}
+
 hr_status hr_lead_dispatch(hr_lead *lead, hr_error *err)
 {
     hr_run *run = lead->run;
-    const hr_runner_ops *runner = run->control->runner;
-    if (!runner || run->source_traits & HR_SOURCE_LOCAL ||
-        (lead->shape.purpose == HR_PURPOSE_ROWS && hr_some_sink_is(run, HR_SINK_LOCAL)))
+    if (!hr_lead_sends_away(lead))
         return hr_parallel_for(&run->context, lead->n_tasks, do_task, lead, err);
     hr_status rc = HR_OK;
     size_t running = 0;
     for (size_t task = 0; rc == HR_OK && task < lead->n_tasks; task++) {
-        running += !lead->results[task].done;
-        rc = lead->results[task].done ? HR_OK : submit(lead, task, err);
+        if (lead->results[task].done)
+            continue;
+        bool skips = hr_mirror_skips(lead, task);
+        running += !skips;
+        rc = skips ? hr_mirror_settle(lead, task, err) : submit(lead, task, err);
     }
     while (rc == HR_OK && running)
         rc = wait_briefly(lead, &running, err);
-    if (rc != HR_OK && runner->cancel)
-        runner->cancel(run->control->runner_user);
+    if (rc != HR_OK && run->control->runner->cancel)
+        run->control->runner->cancel(run->control->runner_user);
     return rc;
 }

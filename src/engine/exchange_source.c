@@ -132,7 +132,7 @@ static hr_status fill(source *self, hr_error *err)
         rc = hr_exchange_new(&self->exchange, &self->run->context, &rows, feeder->type,
                              &self->ordering, err);
     if (rc == HR_OK)
-        self->run->bytes_spilled = hr_exchange_spilled(self->exchange);
+        self->run->bytes_spilled += hr_exchange_spilled(self->exchange);
     hr_pile_clear(&rows);
     return rc;
 }
@@ -160,12 +160,32 @@ static int64_t split_start(const source *self, size_t split, size_t count)
     return hr_exchange_start(self->exchange, split * hr_exchange_parts(self->exchange) / count);
 }
 
+/* In a mirrored job each split keeps the rows of the one before it. */
+static hr_status plan_files(const source *self, hr_plan *plan, hr_error *err)
+{
+    const hr_lead *feeder = self->run->feeders;
+    range split = {.all = self->rows};
+    for (size_t i = 0; i < feeder->n_tasks; i++) {
+        const hr_split *before = &feeder->run->plan.splits[i];
+        split.first = split.end;
+        split.end += feeder->results[i].receipt.tally.rows_out;
+        HR_TRY(hr_plan_add(plan, (hr_bytes){(uint8_t *)&split, sizeof split}, before->bytes,
+                           split.end - split.first, err));
+        HR_TRY(hr_plan_name(plan, before->name, before->stamp, before->file_bytes, err));
+        plan->splits[i].file = before->file;
+        plan->splits[i].flush = before->flush;
+    }
+    return HR_OK;
+}
+
 static hr_status plan_source(void *state, const hr_scan *scan, hr_plan *plan, unsigned *traits,
                              hr_error *err)
 {
     source *self = state;
     *traits = HR_SOURCE_REPEATABLE | HR_SOURCE_TYPED | HR_SOURCE_LOCAL;
     HR_TRY(fill(self, err));
+    if (self->run->mirror)
+        return plan_files(self, plan, err);
     for (size_t i = 0, count = count_splits(self, scan); i < count; i++) {
         range split = {split_start(self, i, count), split_start(self, i + 1, count), self->rows,
                        self->ordering.seed};
@@ -253,6 +273,7 @@ static hr_status identify_source(void *state, hr_buf *out, hr_error *err)
 static const hr_source_ops exchange_source = {
     .version = HR_PLUGIN_VERSION,
     .name = "exchange",
+    .repeatable = true,
     .create = create_source,
     .destroy = destroy_source,
     .plan = plan_source,

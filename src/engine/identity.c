@@ -12,6 +12,8 @@ static const char *const tuning[] = {
     "memory",       "threads",     "splits",          "spill_dir",           "progress",
     "summary_json", "max_retries", "max_rejects",     "max_rows_per_second", "resume",
     "restart",      "journal_dir", "initial_backoff", "max_backoff",         NULL};
+/* They choose among the input's files, which its own identity covers. */
+static const char *const choosing[] = {"max_files", "sample_files", NULL};
 static const char *const naming[] = {"location", "database", "collection", "index",
                                      "hosts",    "cloud_id", NULL};
 
@@ -22,7 +24,7 @@ static bool is_among(const char *const *names, const char *name)
     return *names != NULL;
 }
 
-static hr_status digest(char out[HR_HASH_SIZE], const hr_buf *text, hr_error *err)
+hr_status hr_digest(char out[HR_HASH_SIZE], const hr_buf *text, hr_error *err)
 {
     XXH128_canonical_t hash;
     XXH128_canonicalFromHash(&hash, XXH3_128bits(text->data, text->size));
@@ -51,7 +53,7 @@ static void add_options(hr_buf *out, const hr_option *table, const json_t *optio
 {
     for (const hr_option *option = table; option && option->name; option++) {
         const json_t *value = json_object_get(options, option->name);
-        if (!value || option->secret ||
+        if (!value || option->secret || is_among(choosing, option->name) ||
             (table == hr_job_options && is_among(tuning, option->name)) ||
             (names_only && !is_among(naming, option->name)))
             continue;
@@ -78,12 +80,12 @@ hr_status hr_identify_job(hr_identity *out, const hr_run *run, hr_error *err)
     hr_buf text = {0};
     for (size_t i = 0; i < spec->n_sinks; i++)
         add_part(&text, &spec->sinks[i], true);
-    digest(out->target, &text, err);
+    hr_digest(out->target, &text, err);
     for (size_t i = 0; i < spec->n_sinks; i++)
         add_part(&text, &spec->sinks[i], false);
     if (run->has_rejects)
         add_part(&text, &spec->rejects, false);
-    digest(out->sinks, &text, err);
+    hr_digest(out->sinks, &text, err);
     const hr_run *first = hr_first_stage(run);
     add_part(&text, &first->spec.source, false);
     add_options(&text, hr_job_options, first->spec.options, false);
@@ -91,7 +93,7 @@ hr_status hr_identify_job(hr_identity *out, const hr_run *run, hr_error *err)
         add_options(&text, hr_job_options, spec->options, false);
     const json_t *steps = json_object_get(run->job, "steps");
     text.failed |= steps && hr_json_dump(&text, steps, err) != HR_OK;
-    hr_status rc = digest(out->job, &text, err);
+    hr_status rc = hr_digest(out->job, &text, err);
     hr_buf_free(&text);
     return rc;
 }
@@ -102,7 +104,7 @@ hr_status hr_identify_input(char out[HR_HASH_SIZE], const hr_run *run, hr_error 
     hr_status rc =
         run->source_ops->identify ? run->source_ops->identify(run->source, &text, err) : HR_OK;
     if (rc == HR_OK)
-        rc = digest(out, &text, err);
+        rc = hr_digest(out, &text, err);
     hr_buf_free(&text);
     return rc;
 }

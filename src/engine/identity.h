@@ -14,5 +14,6 @@ typedef struct hr_identity {
 
 hr_status hr_identify_job(hr_identity *out, const hr_run *run, hr_error *err);
 hr_status hr_identify_input(char out[HR_HASH_SIZE], const hr_run *run, hr_error *err);
+hr_status hr_digest(char out[HR_HASH_SIZE], const hr_buf *text, hr_error *err);
 
 #endif

@@ -140,6 +140,20 @@ bool hr_journal_read(const hr_journal *journal, size_t *at, const char *kind, hr
     return false;
 }
 
+size_t hr_journal_last(const hr_journal *journal, const char *kind, hr_bytes *payload)
+{
+    size_t found = 0;
+    for (size_t at = 0; hr_journal_read(journal, &at, kind, payload);)
+        found = at;
+    return found;
+}
+
+bool hr_journal_says(const hr_journal *journal, const char *kind, const char *text)
+{
+    hr_bytes payload;
+    return hr_journal_last(journal, kind, &payload) && hr_bytes_equal(payload, hr_text_bytes(text));
+}
+
 hr_status hr_journal_add(hr_journal *journal, const char *kind, hr_bytes payload, hr_error *err)
 {
     hr_buf line = {0};

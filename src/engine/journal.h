@@ -17,6 +17,10 @@ const char *hr_journal_path(const hr_journal *journal);
 
 /* Gives the records that it had when it was found, in turn; start `at` from 0. */
 bool hr_journal_read(const hr_journal *journal, size_t *at, const char *kind, hr_bytes *payload);
+/* Where the last such record ends; 0 if there is none. */
+size_t hr_journal_last(const hr_journal *journal, const char *kind, hr_bytes *payload);
+/* Whether that record is `text`. */
+bool hr_journal_says(const hr_journal *journal, const char *kind, const char *text);
 /* Safe from any thread. `payload` holds no newline. After a failure, nothing more is written. */
 hr_status hr_journal_add(hr_journal *journal, const char *kind, hr_bytes payload, hr_error *err);
 void hr_journal_close(hr_journal *journal, bool remove);

@@ -2,12 +2,14 @@
 
 #include "column/cells.h"
 #include "column/lattice.h"
+#include "engine/mirror.h"
 #include "engine/pipe.h"
+#include "engine/relay.h"
 
 /* How long a cancelled job may take to tidy up. */
 #define CLEANUP_SECONDS 0.5
 
-static void clear_results(hr_lead *lead)
+void hr_lead_forget(hr_lead *lead)
 {
     for (size_t i = 0; i < lead->n_tasks; i++) {
         hr_receipt_clear(&lead->results[i].receipt);
@@ -20,7 +22,7 @@ static void clear_results(hr_lead *lead)
 
 hr_status hr_lead_expect(hr_lead *lead, size_t n_tasks, hr_error *err)
 {
-    clear_results(lead);
+    hr_lead_forget(lead);
     if (!(lead->results = calloc(n_tasks + 1, sizeof *lead->results)))
         return hr_no_memory(err);
     lead->n_tasks = n_tasks;
@@ -39,8 +41,8 @@ static bool ids_may_repeat(const hr_lead *lead)
     return has_ids && (run->spec.n_steps || !(run->source_traits & HR_SOURCE_UNIQUE_IDS));
 }
 
-static hr_status start_round(hr_lead *lead, hr_purpose purpose, int64_t limit, bool apart,
-                             hr_error *err)
+hr_status hr_lead_start_round(hr_lead *lead, hr_purpose purpose, int64_t limit, bool apart,
+                              hr_error *err)
 {
     const hr_run *run = lead->run;
     bool streams = run->goal == HR_GOAL_BATCHES || run->goal == HR_GOAL_STREAM;
@@ -50,8 +52,11 @@ static hr_status start_round(hr_lead *lead, hr_purpose purpose, int64_t limit, b
     lead->shape.purpose = purpose;
     lead->shape.limit = limit;
     lead->shape.alone =
-        purpose == HR_PURPOSE_ROWS ? gathers || hr_is_sequential(run, limit) : limit >= 0;
+        (purpose == HR_PURPOSE_ROWS && gathers) || hr_is_sequential(run, &lead->shape);
+    lead->shape.n_tasks = (int64_t)run->plan.n_splits;
     hr_progress_restart(lead->run);
+    if (run->mirror)
+        HR_TRY(hr_relays_start(lead->run, run->plan.n_splits, err));
     return hr_lead_expect(lead, lead->shape.alone ? 1 : run->plan.n_splits, err);
 }
 
@@ -60,7 +65,11 @@ hr_order hr_lead_order(const hr_lead *lead, size_t task)
     const hr_plan *plan = &lead->run->plan;
     hr_order order = lead->shape;
     order.index = (int64_t)task;
-    order.splits = order.alone ? *plan : (hr_plan){.splits = plan->splits + task, .n_splits = 1};
+    order.splits = order.alone || order.purpose == HR_PURPOSE_JUDGE
+                       ? *plan
+                       : (hr_plan){.splits = plan->splits + task, .n_splits = 1};
+    if (order.purpose == HR_PURPOSE_JUDGE)
+        order.splits = (hr_plan){0};
     order.first_split = plan->n_splits > 1 ? (int64_t)task : -1;
     return order;
 }
@@ -71,9 +80,10 @@ hr_status hr_lead_accept(hr_lead *lead, size_t task, hr_bytes receipt, hr_error 
     hr_receipt_clear(&result->receipt);
     HR_TRY(hr_receipt_read(&result->receipt, receipt, err));
     size_t n_outputs = lead->shape.purpose == HR_PURPOSE_ROWS ? lead->run->n_outputs : 0;
-    if (result->receipt.n_outputs != n_outputs)
+    if (result->receipt.n_outputs != n_outputs && !(result->receipt.failure && lead->run->mirror))
         return hr_fail(err, HR_USAGE, "the receipt belongs to another job");
     result->done = true;
+    HR_TRY(hr_mirror_settle(lead, task, err));
     return lead->shape.purpose == HR_PURPOSE_ROWS ? hr_lead_record(lead, "receipt", receipt, err)
                                                   : HR_OK;
 }
@@ -107,6 +117,9 @@ hr_status hr_lead_execute(hr_lead *lead, hr_error *err)
     for (;;) {
         HR_TRY(hr_lead_dispatch(lead, err));
         HR_TRY(add_up(lead, err));
+        /* Each file has a schema of its own, and is already committed. */
+        if (lead->run->mirror && !lead->run->parent && lead->shape.purpose == HR_PURPOSE_ROWS)
+            return HR_OK;
         bool counts = lead->run->goal == HR_GOAL_COUNT, again = false, lossy = false;
         for (hr_result *result = lead->results; result < lead->results + lead->n_tasks; result++) {
             const hr_tally *tally = &result->receipt.tally;
@@ -122,24 +135,22 @@ hr_status hr_lead_execute(hr_lead *lead, hr_error *err)
         if (!again)
             return HR_OK;
         if (lead->shape.purpose == HR_PURPOSE_TYPES_ONLY)
-            HR_TRY(start_round(lead, HR_PURPOSE_SURVEY, lead->shape.limit, false, err));
+            HR_TRY(hr_lead_start_round(lead, HR_PURPOSE_SURVEY, lead->shape.limit, false, err));
         else
             set_seed(lead, lead->total.scanned.type);
     }
 }
 
 /* A column that no row has is most likely a typing error. A few rows prove nothing. */
-static hr_status check_columns(const hr_lead *lead, hr_error *err)
+hr_status hr_check_columns(const hr_run *run, const hr_tally *total, hr_error *err)
 {
-    const hr_tally *total = &lead->total;
     HR_TRY(hr_cells_check(total->scanned.type, err));
     HR_TRY(hr_cells_check(total->tested.type, err));
-    bool typed = lead->run->source_traits & HR_SOURCE_TYPED;
-    bool proven =
-        total->cut_short ? typed && lead->run->plan.n_splits == 1 : typed || total->rows_read;
+    bool typed = run->source_traits & HR_SOURCE_TYPED;
+    bool proven = total->cut_short ? typed && run->plan.n_splits == 1 : typed || total->rows_read;
     /* The documents that a filter left out may have had it. */
-    proven &= typed || lead->run->source_traits & HR_SOURCE_CELLS || !lead->run->scan.filter;
-    const hr_filter *filter = lead->run->spec.where.filter;
+    proven &= typed || run->source_traits & HR_SOURCE_CELLS || !run->scan.filter;
+    const hr_filter *filter = run->spec.where.filter;
     if (proven && filter && total->tested.type)
         HR_TRY(hr_filter_check(filter, total->tested.type, err));
     for (size_t i = 0; proven && total->scanned.type && i < total->scanned.type->n_children; i++)
@@ -157,8 +168,10 @@ static bool needs_schema_first(const hr_run *run)
                   hr_option_integer(hr_run_options(run), "sample_rows") > 0;
     /* Batches that are handed out cannot be read again, and a cell means what its column does. */
     needed |= run->goal == HR_GOAL_BATCHES && run->source_traits & HR_SOURCE_CELLS;
+    if (run->mirror)
+        return run->parent || !(run->source_traits & HR_SOURCE_TYPED);
     for (size_t i = 0; i < run->spec.n_steps; i++)
-        needed |= !(hr_step_ops(run, i)->traits & HR_TRANSFORM_ANY_TYPES);
+        needed |= !(hr_step_traits(run, i) & HR_TRANSFORM_ANY_TYPES);
     bool whole_documents = run->documents && run->source_traits & HR_SOURCE_DOCUMENTS;
     return needed || (!hr_sinks_are(run, HR_SINK_WIDENS) && !whole_documents);
 }
@@ -171,10 +184,10 @@ static hr_status survey(hr_lead *lead, hr_error *err)
         sample = 1;
     limit = sample > 0 && (limit < 0 || sample < limit) ? sample : limit;
     bool declared = run->source_traits & HR_SOURCE_TYPED && limit < 0;
-    HR_TRY(
-        start_round(lead, declared ? HR_PURPOSE_TYPES_ONLY : HR_PURPOSE_SURVEY, limit, false, err));
+    HR_TRY(hr_lead_start_round(lead, declared ? HR_PURPOSE_TYPES_ONLY : HR_PURPOSE_SURVEY, limit,
+                               false, err));
     HR_TRY(hr_lead_execute(lead, err));
-    HR_TRY(check_columns(lead, err));
+    HR_TRY(hr_check_columns(lead->run, &lead->total, err));
     lead->rows_surveyed = lead->total.rows_read;
     set_seed(lead, lead->total.scanned.type);
     if (!lead->shape.seed && !run->documents &&
@@ -246,6 +259,8 @@ static hr_status begin(hr_lead *lead, hr_error *err)
     if (!run->n_feeders || !all_decline(run))
         HR_TRY(
             run->source_ops->plan(run->source, &run->scan, &run->plan, &run->source_traits, err));
+    if (run->mirror && !run->n_feeders)
+        HR_TRY(hr_mirror_take_plan(run, err));
     HR_TRY(hr_heartbeat_start(run, err));
     HR_TRY(seed_with_declared(lead, err));
     if (!run->n_feeders)
@@ -271,18 +286,23 @@ hr_status hr_lead_plan(hr_lead *lead, bool pin, hr_error *err)
         HR_TRY(begin(lead, err));
     if (lead->phase == HR_PHASE_READY)
         return HR_OK;
-    bool first = run->goal != HR_GOAL_COUNT && (pin || needs_schema_first(run));
+    /* A row must get the same number and the same sketch in every pass. */
+    pin |= hr_run_traits(run) & HR_TWO_PASSES && !run->mirror && run->goal == HR_GOAL_COUNT;
+    bool first = pin || (run->goal != HR_GOAL_COUNT && needs_schema_first(run));
     if (first && !run->spec.schema)
         HR_TRY(survey(lead, err));
-    if (first)
+    if (first && !run->mirror)
         HR_TRY(hr_lead_settle(lead, run->spec.schema ? run->spec.schema : lead->shape.seed, NULL,
                               err));
     if (run->goal == HR_GOAL_SCHEMA)
         return HR_OK;
+    HR_TRY(hr_lead_take_census(lead, err));
     /* One writer is one task, which a resume would have to do whole, and one machine's work. */
     bool apart = pin || (run->goal == HR_GOAL_WRITE &&
                          (run->control->runner || hr_option_flag(hr_run_options(run), "resume")));
-    HR_TRY(start_round(lead, HR_PURPOSE_ROWS, run->spec.limit, apart, err));
+    HR_TRY(hr_lead_start_round(lead, HR_PURPOSE_ROWS, run->spec.limit, apart, err));
+    if (run->mirror && !run->parent)
+        HR_TRY(hr_checkpoint_apply(lead, err));
     HR_TRY(hr_lead_record_plan(lead, "ready", err));
     lead->phase = HR_PHASE_READY;
     return HR_OK;
@@ -292,8 +312,8 @@ hr_status hr_lead_check(hr_lead *lead, hr_error *err)
 {
     HR_TRY(hr_check_cancel(&lead->run->context, err));
     HR_TRY(add_up(lead, err));
-    HR_TRY(check_columns(lead, err));
-    if (lead->rows_surveyed && !lead->total.rows_read)
+    HR_TRY(hr_check_columns(lead->run, &lead->total, err));
+    if (lead->rows_surveyed && !lead->total.rows_read && !lead->run->mirror)
         return hr_fail(err, HR_DATA,
                        "the source gave %lld rows while its schema was learnt, and none when it "
                        "was read again; give a schema, so that it is read once",
@@ -314,10 +334,10 @@ void hr_lead_clear(hr_lead *lead)
         if (output->begun && !output->committed && output->ops->abort)
             output->ops->abort(output->self, &write);
     }
-    clear_results(lead);
+    hr_lead_forget(lead);
     hr_tally_clear(&lead->total);
-    hr_type_free(lead->shape.tested);
-    hr_type_free(lead->shape.seed);
+    json_decref(lead->counters);
+    hr_order_clear(&lead->shape);
     hr_type_free(lead->type);
     hr_run_free(run);
     /* Last of all: from here on, a resume is a new run. */

@@ -76,7 +76,7 @@ int64_t hr_ranges_narrow(hr_plan *plan, int64_t first, int64_t end)
             before = kept ? before : first - start;
             plan->splits[kept++] = split;
         } else {
-            hr_buf_free(&split.data);
+            hr_split_clear(&split);
         }
         start += split.rows;
     }

@@ -12,7 +12,7 @@
 #include "engine/lead.h"
 
 #include "base/number.h"
-#include "engine/identity.h"
+#include "engine/mirror.h"
 
 #define FORMAT_VERSION "1"
 
@@ -47,32 +47,17 @@ hr_status hr_lead_record_plan(hr_lead *lead, const char *kind, hr_error *err)
     return rc;
 }
 
-/* Where the last such record ends; 0 if there is none. */
-static size_t last(const hr_journal *journal, const char *kind, hr_bytes *payload)
-{
-    size_t found = 0;
-    for (size_t at = 0; hr_journal_read(journal, &at, kind, payload);)
-        found = at;
-    return found;
-}
-
 static bool has(const hr_journal *journal, const char *kind)
 {
-    return last(journal, kind, &(hr_bytes){0}) != 0;
-}
-
-static bool says(const hr_journal *journal, const char *kind, const char *text)
-{
-    hr_bytes payload;
-    return last(journal, kind, &payload) && hr_bytes_equal(payload, hr_text_bytes(text));
+    return hr_journal_last(journal, kind, &(hr_bytes){0}) != 0;
 }
 
 /* Makes `run` the one that wrote the journal. */
 static hr_status become(hr_run *run, const hr_journal *journal, hr_order *order, hr_error *err)
 {
     hr_bytes text = {0};
-    if (!last(journal, "ready", &text) && !last(journal, "plan", &text))
-        last(journal, "begun", &text);
+    if (!hr_journal_last(journal, "ready", &text) && !hr_journal_last(journal, "plan", &text))
+        hr_journal_last(journal, "begun", &text);
     HR_TRY(hr_order_read(order, text, run, err));
     for (size_t i = 0; i < run->n_outputs; i++)
         run->outputs[i].begun = true;
@@ -100,7 +85,7 @@ static hr_status check_input(const hr_lead *lead, hr_error *err)
 {
     char input[HR_HASH_SIZE];
     HR_TRY(hr_identify_input(input, lead->run, err));
-    return says(lead->journal, "input", input)
+    return hr_journal_says(lead->journal, "input", input)
                ? HR_OK
                : hr_fail(err, HR_USAGE,
                          "the input has changed since the run that was to be resumed; restore it, "
@@ -165,14 +150,15 @@ static hr_status meet(hr_lead *lead, hr_journal *journal, const hr_identity *ide
     hr_bytes payload;
     bool restart = hr_option_flag(hr_run_options(lead->run), "restart");
     bool begun = has(journal, "plan") || has(journal, "begun");
-    bool readable = says(journal, "headrace", FORMAT_VERSION) && begun;
-    bool same_job = readable && says(journal, "job", identity->job);
+    bool readable = hr_journal_says(journal, "headrace", FORMAT_VERSION) && begun;
+    bool same_job = readable && hr_journal_says(journal, "job", identity->job);
     if (same_job && is_resuming(lead) && !lead->journal) {
         lead->journal = journal;
         return HR_OK;
     }
-    bool same_sinks = readable && says(journal, "sinks", identity->sinks);
-    bool told = last(journal, "failed", &payload) > last(journal, "resumed", &payload);
+    bool same_sinks = readable && hr_journal_says(journal, "sinks", identity->sinks);
+    bool told = hr_journal_last(journal, "failed", &payload) >
+                hr_journal_last(journal, "resumed", &payload);
     bool remove = restart || (same_job && !is_resuming(lead));
     hr_status rc = HR_OK;
     if (same_job && !restart && !is_resuming(lead) && !told && left_rows(lead->run, journal))
@@ -186,7 +172,7 @@ static hr_status meet(hr_lead *lead, hr_journal *journal, const hr_identity *ide
     return rc;
 }
 
-static char *journal_folder(const hr_run *run)
+char *hr_journal_folder(const hr_run *run)
 {
     const char *given = hr_option_text(hr_run_options(run), "journal_dir");
     const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
@@ -234,6 +220,8 @@ hr_status hr_lead_open_journal(hr_lead *lead, hr_error *err)
     bool restart = hr_option_flag(hr_run_options(run), "restart");
     if (is_resuming(lead) && restart)
         return hr_fail(err, HR_USAGE, "use either resume or restart");
+    if (run->mirror)
+        return hr_checkpoint_open(run, err);
     if (hr_some_sink_is(run, HR_SINK_LOCAL))
         return is_resuming(lead) ? hr_fail(err, HR_USAGE,
                                            "a write to standard output, or to another sink that "
@@ -243,7 +231,7 @@ hr_status hr_lead_open_journal(hr_lead *lead, hr_error *err)
         return HR_OK;
     hr_identity identity;
     HR_TRY(hr_identify_job(&identity, run, err));
-    char *folder = journal_folder(run);
+    char *folder = hr_journal_folder(run);
     hr_status rc = folder ? look_back(lead, folder, &identity, err) : hr_no_memory(err);
     bool found = lead->journal != NULL;
     if (rc == HR_OK)

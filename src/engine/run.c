@@ -3,7 +3,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "engine/lead.h"
+#include "engine/mirror.h"
+#include "engine/relay.h"
 
 /* A block and the columns made from it then fit in a core's cache, or nearly. */
 #define LARGEST_BLOCK (2 * HR_MIB)
@@ -93,6 +94,28 @@ static hr_status create_transforms(hr_run *run, hr_error *err)
     return HR_OK;
 }
 
+unsigned hr_run_traits(const hr_run *run)
+{
+    unsigned traits = 0;
+    for (size_t i = 0; i < run->spec.n_steps; i++)
+        traits |= hr_step_traits(run, i);
+    return traits;
+}
+
+static hr_status join_mirror(hr_run *run, hr_error *err)
+{
+    if (run->parent)
+        run->mirror = run->parent->mirror;
+    else if (hr_some_sink_is(run, HR_SINK_MIRRORS))
+        HR_TRY(hr_mirror_new(run, err));
+    if (run->mirror && (run->spec.limit >= 0 || run->goal == HR_GOAL_PIECES ||
+                        (run->spec.staged && !run->spec.between)))
+        return hr_fail(err, HR_USAGE,
+                       "after a limit, a sort, a shuffle, a group-by or a union, rows have no file "
+                       "to mirror; write them to a plain folder");
+    return HR_OK;
+}
+
 static void describe_scan(hr_run *run)
 {
     static const char *const no_columns[] = {NULL};
@@ -115,17 +138,12 @@ static void describe_scan(hr_run *run)
     run->scan.splits = hr_option_integer(hr_run_options(run), "splits");
     run->scan.collects = run->goal == HR_GOAL_COLLECT && !run->parent && !spec->n_steps &&
                          !spec->where.filter && spec->limit < 0 && !spec->schema;
+    run->scan.whole_files = hr_run_traits(run) & HR_TRANSFORM_BY_FILE;
+    run->scan.by_file = run->mirror || run->scan.whole_files;
+    run->scan.did_file = run->mirror ? hr_checkpoint_has : NULL;
     run->scan.slow_consumer = spec->n_steps || !hr_sinks_are(run, HR_SINK_STAGED);
     run->scan.parallelism =
         run->control->runner ? HR_MAX(run->control->runner->parallelism, 1) : run->context.threads;
-}
-
-bool hr_run_is_opaque(const hr_run *run)
-{
-    for (size_t i = 0; i < run->spec.n_steps; i++)
-        if (hr_step_ops(run, i)->traits & HR_TRANSFORM_OPAQUE)
-            return true;
-    return false;
 }
 
 /* A user's function is called once, so a schema that is needed first is learnt from its spooled
@@ -136,7 +154,8 @@ static bool must_spool(const hr_run *run)
     bool branch = run->parent && run->goal == HR_GOAL_PIECES;
     bool needs_schema = branch || run->goal == HR_GOAL_STREAM || run->goal == HR_GOAL_SCHEMA;
     for (size_t i = 0; i < run->n_sinks; i++)
-        needs_schema |= !(run->outputs[i].traits & (HR_SINK_WIDENS | HR_SINK_DOCUMENTS));
+        needs_schema |=
+            !(run->outputs[i].traits & (HR_SINK_WIDENS | HR_SINK_DOCUMENTS | HR_SINK_MIRRORS));
     return (needs_schema && hr_run_is_opaque(run)) ||
            (branch && !spec->staged &&
             (spec->where.incremental || spec->on_error != HR_ON_ERROR_FAIL));
@@ -146,7 +165,8 @@ static hr_status set_up(hr_run *run, hr_error *err)
 {
     HR_TRY(hr_spec_read(&run->spec, run->job, run->catalog, err));
     const hr_options *options = hr_run_options(run);
-    run->context = (hr_context){.spill_dir = hr_option_text(options, "spill_dir"),
+    run->context = (hr_context){.run = run->id,
+                                .spill_dir = hr_option_text(options, "spill_dir"),
                                 .max_retries = hr_option_integer(options, "max_retries"),
                                 .initial_backoff = hr_option_number(options, "initial_backoff"),
                                 .max_backoff = hr_option_number(options, "max_backoff"),
@@ -159,6 +179,7 @@ static hr_status set_up(hr_run *run, hr_error *err)
     HR_TRY(create_outputs(run, err));
     if (must_spool(run))
         HR_TRY(hr_spec_spool(&run->spec, run->job, run->catalog, err));
+    HR_TRY(join_mirror(run, err));
     describe_scan(run);
     HR_TRY(create_source(run, err));
     return create_transforms(run, err);
@@ -226,6 +247,7 @@ void hr_run_free(hr_run *run)
             output->ops->destroy(output->self);
         hr_buf_free(&output->state);
     }
+    hr_relays_end(run);
     for (size_t i = 0; i < run->n_transforms; i++)
         if (hr_step_ops(run, i)->destroy)
             hr_step_ops(run, i)->destroy(run->transforms[i]);
@@ -234,12 +256,22 @@ void hr_run_free(hr_run *run)
     for (size_t i = 0; i < run->n_feeders; i++)
         hr_lead_clear(&run->feeders[i]);
     free(run->feeders);
+    if (!run->parent)
+        hr_mirror_free(run->mirror);
     json_decref(run->job);
     free(run->outputs);
     hr_watermark_free(run->watermark);
     hr_plan_clear(&run->plan);
     hr_spec_clear(&run->spec);
     free(run);
+}
+
+void hr_parcels_clear(hr_parcels *parcels)
+{
+    for (size_t i = 0; i < parcels->count; i++)
+        hr_buf_free(&parcels->items[i]);
+    free(parcels->items);
+    *parcels = (hr_parcels){0};
 }
 
 bool hr_sinks_are(const hr_run *run, unsigned traits)

@@ -6,6 +6,14 @@
 #include "plugin/context.h"
 #include "plugin/plan.h"
 
+/* What tasks on a cluster send to each other. */
+typedef struct hr_parcels {
+    hr_buf *items;
+    size_t count;
+} hr_parcels;
+
+void hr_parcels_clear(hr_parcels *parcels);
+
 /* What the job's owner can change while it runs. */
 typedef struct hr_control {
     atomic_bool cancelled;
@@ -13,6 +21,7 @@ typedef struct hr_control {
     void *user;
     const hr_runner_ops *runner; /* NULL for threads */
     void *runner_user;
+    hr_parcels parcels; /* that the task in hand was given, or has left */
 } hr_control;
 
 typedef enum hr_goal {
@@ -39,6 +48,8 @@ typedef struct hr_watermark hr_watermark;
 typedef struct hr_heartbeat hr_heartbeat;
 
 typedef struct hr_lead hr_lead;
+typedef struct hr_mirror hr_mirror;
+typedef struct hr_relay hr_relay;
 
 typedef struct hr_run {
     hr_context context;
@@ -68,6 +79,8 @@ typedef struct hr_run {
 
     void **transforms; /* the `self` of each step */
     size_t n_transforms;
+    hr_mirror *mirror; /* of the last stage, if its sink mirrors; or NULL */
+    hr_relay *relays;  /* then, during a round: one for each step */
 
     char id[HR_NONCE_SIZE];
     hr_output *outputs; /* the sinks, then the rejects file if `has_rejects` */
@@ -106,8 +119,20 @@ static inline const hr_transform_ops *hr_step_ops(const hr_run *run, size_t step
     return run->spec.steps[step].plugin.ops;
 }
 
+static inline unsigned hr_step_traits(const hr_run *run, size_t step)
+{
+    return run->spec.steps[step].traits;
+}
+
+/* Those that any of its steps has. */
+unsigned hr_run_traits(const hr_run *run);
+
 /* Whether only its rows tell its schema. */
-bool hr_run_is_opaque(const hr_run *run);
+static inline bool hr_run_is_opaque(const hr_run *run)
+{
+    return hr_run_traits(run) & HR_TRANSFORM_OPAQUE;
+}
+
 /* Whether every sink has all of `traits`. */
 bool hr_sinks_are(const hr_run *run, unsigned traits);
 /* Gives each output an id of its own, made from the run's: two may stage in one folder. */

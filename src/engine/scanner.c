@@ -18,6 +18,8 @@ struct hr_scanner {
 
     hr_scan scan;
     hr_fetcher *fetcher;
+    const char *file;
+    bool piece_ended;
     int64_t rows_in_split; /* before the block, rejected ones included */
     hr_block block;
     hr_documents documents; /* in `block` */
@@ -31,6 +33,20 @@ struct hr_scanner {
 };
 
 static hr_refuse_fn refuse;
+
+/* A first pass over a job's own rows reads only what it sketches, if no row can be lost by that. */
+static void narrow_to_sketch(hr_scan *scan, const hr_run *run)
+{
+    static const char *const no_columns[] = {NULL};
+    const hr_transform_ops *ops = hr_step_ops(run, 0);
+    bool marks = hr_step_traits(run, 0) & HR_TRANSFORM_MARKS;
+    if ((marks && !ops->sketch_columns) || scan->filter || scan->columns || run->spec.schema ||
+        run->spec.on_error != HR_ON_ERROR_FAIL || !(run->source_traits & HR_SOURCE_TYPED))
+        return;
+    scan->columns = marks ? ops->sketch_columns(run->transforms[0]) : no_columns;
+    while (scan->columns[scan->n_columns])
+        scan->n_columns++;
+}
 
 hr_scanner *hr_scanner_new(hr_run *run, const hr_order *order, size_t first, size_t count,
                            hr_rejects *rejects, hr_tally *tally)
@@ -62,9 +78,17 @@ hr_scanner *hr_scanner_new(hr_run *run, const hr_order *order, size_t first, siz
         .sieve = {.run = run, .tally = tally, .refuse = refuse, .user = scanner},
     };
     scanner->scan.types_only = order->purpose == HR_PURPOSE_TYPES_ONLY;
+    if (order->purpose == HR_PURPOSE_SKETCH && !order->step)
+        narrow_to_sketch(&scanner->scan, run);
+    scanner->file = count ? order->splits.splits[first].name : NULL;
     scanner->scan.so_far = scanner->decoding.type;
     tally->scanned.type = hr_type_hold(scanner->decoding.type);
     return scanner;
+}
+
+const char *const *hr_scanner_file(const hr_scanner *scanner)
+{
+    return &scanner->file;
 }
 
 static void close_split(hr_scanner *scanner)
@@ -312,7 +336,7 @@ static hr_status widen(hr_scanner *scanner, hr_batch **batch, hr_error *err)
     tracker->stale |= may_be_maps(scanner, type);
     bool same = !tracker->type || hr_type_equal(tracker->type, type);
     /* Whether integers are exact as doubles only matters when types meet. */
-    bool measures = purpose == HR_PURPOSE_SURVEY || (purpose == HR_PURPOSE_ROWS && !same);
+    bool measures = purpose == HR_PURPOSE_SURVEY || (purpose != HR_PURPOSE_TYPES_ONLY && !same);
     hr_type *measured =
         measures && !scanner->decoder ? hr_batch_measure(*batch) : hr_type_hold(type);
     /* A batch at hand can become any type. One that only stands for its rows is like rows held. */
@@ -335,16 +359,19 @@ static hr_status widen(hr_scanner *scanner, hr_batch **batch, hr_error *err)
 static hr_status next_block(hr_scanner *scanner, hr_error *err)
 {
     hr_block *block = &scanner->block;
-    while (block->kind == HR_BLOCK_END &&
+    while (block->kind == HR_BLOCK_END && !scanner->piece_ended &&
            (scanner->fetcher || scanner->next_split < scanner->end_split)) {
         if (!scanner->fetcher) {
             bool limited = scanner->order->limit >= 0 && !scanner->scan.filter &&
                            scanner->decoding.on_error != HR_ON_ERROR_REJECT;
             scanner->scan.limit = limited ? scanner->rows_left : -1;
             scanner->rows_in_split = 0;
-            hr_bytes split =
-                hr_buf_bytes(&scanner->order->splits.splits[scanner->next_split++].data);
-            HR_TRY(hr_fetcher_open(&scanner->fetcher, scanner->run, &scanner->scan, split, err));
+            const hr_split *split = &scanner->order->splits.splits[scanner->next_split++];
+            scanner->file = split->name;
+            if (split->flush && !split->data.size)
+                continue;
+            HR_TRY(hr_fetcher_open(&scanner->fetcher, scanner->run, &scanner->scan,
+                                   hr_buf_bytes(&split->data), err));
         }
         HR_TRY(hr_fetcher_next(scanner->fetcher, block, err));
         int64_t bytes = (int64_t)hr_block_bytes(block);
@@ -356,6 +383,7 @@ static hr_status next_block(hr_scanner *scanner, hr_error *err)
         if (block->kind == HR_BLOCK_END) {
             close_split(scanner);
             scanner->run->finished_splits++;
+            scanner->piece_ended = scanner->scan.by_file;
         }
     }
     return HR_OK;
@@ -368,6 +396,8 @@ hr_status hr_scanner_next(hr_scanner *scanner, hr_batch **out, hr_error *err)
     bool wants_type =
         !scanner->tally->scanned.type && scanner->run->source_traits & HR_SOURCE_TYPED;
     if (!scanner->rows_left && !wants_type) {
+        *out = scanner->scan.by_file && !scanner->tally->cut_short ? hr_batch_hold(&hr_piece_end)
+                                                                   : NULL;
         scanner->tally->cut_short = true;
         return HR_OK;
     }
@@ -376,8 +406,11 @@ hr_status hr_scanner_next(hr_scanner *scanner, hr_batch **out, hr_error *err)
         HR_TRY(hr_check_cancel(&scanner->run->context, err));
         HR_TRY(next_block(scanner, err));
         hr_block_kind kind = scanner->block.kind;
-        if (kind == HR_BLOCK_END)
+        if (kind == HR_BLOCK_END) {
+            *out = scanner->piece_ended ? hr_batch_hold(&hr_piece_end) : NULL;
+            scanner->piece_ended = false;
             return HR_OK;
+        }
         if (kind == HR_BLOCK_CSV && !scanner->block.batch)
             HR_TRY(decode_csv(scanner, err));
         rc = scanner->block.batch     ? take_rows(scanner, out, err)

@@ -147,7 +147,8 @@ static hr_status fuse(hr_spec *spec, const hr_part *step, bool *fused, hr_error 
     *fused = spec->n_steps == 0;
     if (*fused && strcmp(step->plugin.name, "select") == 0)
         return narrow_columns(spec, hr_option_json(options, "columns"), err);
-    if (*fused && strcmp(step->plugin.name, "filter") == 0 && spec->limit < 0)
+    if (*fused && strcmp(step->plugin.name, "filter") == 0 && spec->limit < 0 &&
+        json_object_get(step->options, "where"))
         return hr_where_add(&spec->where, json_object_get(step->options, "where"), selected(spec),
                             err);
     if (*fused && strcmp(step->plugin.name, "limit") == 0) {
@@ -159,12 +160,26 @@ static hr_status fuse(hr_spec *spec, const hr_part *step, bool *fused, hr_error 
     return HR_OK;
 }
 
+static hr_status read_transform(hr_part *step, const json_t *json, const hr_catalog *catalog,
+                                hr_error *err)
+{
+    HR_TRY(read_part(step, json, &catalog->transforms, "step", err));
+    const hr_transform_ops *ops = step->plugin.ops;
+    step->traits = ops->traits_for
+                       ? ops->traits_for(hr_options_of(step->options), step->plugin.user)
+                       : ops->traits;
+    if (step->traits & HR_TRANSFORM_MARKS && !(ops->sketch && ops->judge))
+        return hr_fail(err, HR_USAGE, "the step \"%s\" marks rows, and needs a sketch and a judge",
+                       ops->name);
+    return HR_OK;
+}
+
 static hr_status read_step(hr_spec *spec, const json_t *json, const hr_catalog *catalog,
                            hr_error *err)
 {
     hr_part step = {0}, *kept = NULL;
     bool fused = false;
-    hr_status rc = read_part(&step, json, &catalog->transforms, "step", err);
+    hr_status rc = read_transform(&step, json, catalog, err);
     if (rc == HR_OK)
         rc = fuse(spec, &step, &fused, err);
     if (rc == HR_OK && !fused && !(kept = HR_PUSH(spec->steps, spec->n_steps)))
@@ -267,21 +282,57 @@ static hr_status read_exchange(hr_spec *spec, const json_t *step, const hr_catal
     return rc;
 }
 
+/* The last step of two passes, from `first` on, whose rows need not come twice alike; else -1. */
+static hr_status find_spool(ptrdiff_t *out, const json_t *steps, size_t first, bool repeatable,
+                            const hr_catalog *catalog, hr_error *err)
+{
+    *out = -1;
+    for (size_t i = first; i < json_array_size(steps); i++) {
+        hr_part step = {0};
+        hr_status rc = read_transform(&step, json_array_get(steps, i), catalog, err);
+        json_decref(step.options);
+        HR_TRY(rc);
+        *out = step.traits & HR_TWO_PASSES && !repeatable ? (ptrdiff_t)i : *out;
+        repeatable =
+            (repeatable || step.traits & HR_TWO_PASSES) && !(step.traits & HR_TRANSFORM_OPAQUE);
+    }
+    return HR_OK;
+}
+
+/* Sets the source, and *first to the first step of the last stage. */
+static hr_status read_source(hr_spec *spec, size_t *first, const json_t *source,
+                             const json_t *steps, const hr_catalog *catalog, hr_error *err)
+{
+    size_t after = json_array_size(steps);
+    while (after && !hr_exchange_step(hr_json_text(json_array_get(steps, after - 1), "type")))
+        after--;
+    if (after && !source)
+        return hr_fail(err, HR_USAGE, "the job has no source");
+    if (!after && source)
+        HR_TRY(read_part(&spec->source, source, &catalog->sources, "source", err));
+    const hr_source_ops *ops = spec->source.plugin.ops;
+    ptrdiff_t spool;
+    HR_TRY(find_spool(&spool, steps, after, !ops || ops->repeatable, catalog, err));
+    spec->between = spool >= 0;
+    *first = spec->between ? (size_t)spool : after;
+    spec->n_earlier = *first - (!spec->between && after);
+    if (!spec->between)
+        return after ? read_exchange(spec, json_array_get(steps, after - 1), catalog, err) : HR_OK;
+    json_decref(spec->source.options);
+    spec->source.options = NULL;
+    json_t *gather = json_pack("{s:s}", "type", "repartition");
+    hr_status rc = gather ? read_exchange(spec, gather, catalog, err) : hr_no_memory(err);
+    json_decref(gather);
+    return rc;
+}
+
 /* Reads the steps from the last exchange on, or else the source and all steps. */
 static hr_status read_stage(hr_spec *spec, const json_t *source, const json_t *steps,
                             const hr_catalog *catalog, hr_error *err)
 {
-    size_t first = json_array_size(steps);
-    while (first && !hr_exchange_step(hr_json_text(json_array_get(steps, first - 1), "type")))
-        first--;
+    size_t first = 0;
     spec->limit = -1;
-    spec->n_earlier = first ? first - 1 : 0;
-    if (first && !source)
-        return hr_fail(err, HR_USAGE, "the job has no source");
-    if (first)
-        HR_TRY(read_exchange(spec, json_array_get(steps, first - 1), catalog, err));
-    else if (source)
-        HR_TRY(read_part(&spec->source, source, &catalog->sources, "source", err));
+    HR_TRY(read_source(spec, &first, source, steps, catalog, err));
     HR_TRY(read_schema(spec, err));
     for (size_t i = first; i < json_array_size(steps); i++)
         HR_TRY(read_step(spec, json_array_get(steps, i), catalog, err));

@@ -31,7 +31,10 @@ typedef struct hr_catalog {
 typedef struct hr_part {
     hr_plugin plugin;
     json_t *options;
+    unsigned traits; /* of a step */
 } hr_part;
+
+#define HR_TWO_PASSES (HR_TRANSFORM_NUMBERS | HR_TRANSFORM_MARKS)
 
 typedef struct hr_spec {
     json_t *options; /* the job's own */
@@ -44,6 +47,7 @@ typedef struct hr_spec {
     /* After an exchange, `source` is that step, and all else here is of the last stage alone. */
     bool staged;
     bool spooled;     /* the exchange is not the job's own: it only gathers the job's rows */
+    bool between;     /* or those that a step of two passes could not be given twice */
     size_t n_earlier; /* the steps before it */
 
     /* The leading steps, which the scan does itself. */

@@ -1,4 +1,5 @@
 #include "engine/feeder.h"
+#include "engine/mirror.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -71,8 +72,10 @@ static hr_status add_stage(const hr_lead *stage, void *user, hr_error *err)
     count_any(summary, "rows_deferred", total->increment.deferred);
     count_any(summary, "tasks_resumed", (int64_t)stage->resumed_tasks);
     count_any(summary, "bytes_spilled", run->bytes_spilled);
-    for (size_t i = 0; i < stage->n_tasks; i++)
-        hr_count_all(summary, stage->results[i].receipt.counters);
+    hr_count_all(summary, stage->counters);
+    for (size_t i = 0; stage->shape.purpose == HR_PURPOSE_ROWS && i < stage->n_tasks; i++)
+        if (!hr_mirror_has_failed(run, i))
+            hr_count_all(summary, stage->results[i].receipt.counters);
     list_warnings(json_object_get(*summary, "warnings"), stage);
     return HR_OK;
 }
@@ -93,6 +96,8 @@ static json_t *summary_of(const hr_lead *lead)
                                 hr_seconds() - run->started, "json_columns", names, "warnings");
     if (summary)
         hr_each_stage(lead, add_stage, (void *)&summary, &(hr_error){0});
+    if (summary && run->mirror)
+        hr_mirror_summarize(run->mirror, &summary);
     return summary;
 }
 

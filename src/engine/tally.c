@@ -33,6 +33,7 @@ hr_status hr_tally_add(hr_tally *total, const hr_tally *next, hr_error *err)
     total->rows_rejected += next->rows_rejected;
     total->values_nulled += next->values_nulled;
     total->cut_short |= next->cut_short;
+    total->rows_sketched += next->rows_sketched;
     total->rows_tested += next->rows_tested;
     total->increment.repeats += next->increment.repeats;
     total->increment.deferred += next->increment.deferred;

@@ -30,34 +30,53 @@ static json_t *path_to(const hr_run *run)
     return appended(path_to(run->parent), json_integer(index));
 }
 
+static json_t *splits_to_json(const hr_plan *plan)
+{
+    json_t *splits = json_array();
+    for (size_t i = 0; i < plan->n_splits; i++) {
+        const hr_split *split = &plan->splits[i];
+        splits =
+            appended(splits, json_pack("{s:o, s:I, s:I, s:s*, s:i}", "data",
+                                       hr_json_from_bytes(hr_buf_bytes(&split->data)), "bytes",
+                                       (json_int_t)split->bytes, "rows", (json_int_t)split->rows,
+                                       "name", split->name, "flush", (int)split->flush));
+    }
+    return splits;
+}
+
+static json_t *passes_to_json(const hr_order *order)
+{
+    json_t *verdicts =
+        order->purpose == HR_PURPOSE_JUDGE
+            ? json_array()
+            : hr_verdicts_to_json(&order->verdicts, (size_t)HR_MAX(order->first_split, 0),
+                                  order->splits.n_splits);
+    return json_pack("{s:o, s:I, s:I, s:I, s:O*}", "verdicts", verdicts, "tasks",
+                     (json_int_t)order->n_tasks, "step", (json_int_t)order->step, "parcels",
+                     (json_int_t)order->parcels, "left_out", order->left_out);
+}
+
 hr_status hr_order_write(hr_buf *out, const hr_order *order, const hr_run *run, hr_error *err)
 {
     int64_t sharers = order->alone ? 1 : HR_MIN(run->scan.parallelism, (int64_t)run->plan.n_splits);
     const hr_run *last = run;
     while (last->parent)
         last = last->parent;
-    json_t *splits = json_array(), *states = json_array();
-    for (size_t i = 0; i < order->splits.n_splits; i++) {
-        const hr_split *split = &order->splits.splits[i];
-        splits =
-            appended(splits, json_pack("{s:o, s:I, s:I}", "data",
-                                       hr_json_from_bytes(hr_buf_bytes(&split->data)), "bytes",
-                                       (json_int_t)split->bytes, "rows", (json_int_t)split->rows));
-    }
+    json_t *states = json_array();
     for (size_t i = 0; i < run->n_outputs; i++)
         states = appended(states, hr_json_from_bytes(hr_buf_bytes(&run->outputs[i].state)));
     return hr_json_dump_new(
         out,
         json_pack("{s:o, s:I, s:s, s:s, s:i, s:i, s:I, s:o, s:I, s:o, s:I, s:i, s:I, s:o, s:o, "
-                  "s:b, s:b, s:o}",
+                  "s:b, s:b, s:o, s:o}",
                   "stage", path_to(run), "sharers", (json_int_t)sharers, "headrace", HR_VERSION,
                   "run", run->id, "goal", (int)last->goal, "traits", (int)run->source_traits,
                   "block_bytes", (json_int_t)run->scan.block_bytes, "states", states, "index",
-                  (json_int_t)order->index, "splits", splits, "first_split",
+                  (json_int_t)order->index, "splits", splits_to_json(&order->splits), "first_split",
                   (json_int_t)order->first_split, "purpose", (int)order->purpose, "limit",
                   (json_int_t)order->limit, "seed", type_or_null(order->seed), "tested",
                   type_or_null(order->tested), "pinned", order->pinned, "alone", order->alone,
-                  "watermark", hr_watermark_to_json(run)),
+                  "watermark", hr_watermark_to_json(run), "passes", passes_to_json(order)),
         err);
 }
 
@@ -92,7 +111,16 @@ static hr_status read_order(hr_order *out, const json_t *json, hr_error *err)
         HR_TRY(hr_plan_add(&out->splits, (hr_bytes){0}, hr_json_integer(split, "bytes"),
                            hr_json_integer(split, "rows"), err));
         HR_TRY(hr_json_to_bytes(&out->splits.splits[i].data, json_object_get(split, "data"), err));
+        out->splits.splits[i].flush = (hr_flush)hr_json_integer(split, "flush");
+        if (hr_json_text(split, "name"))
+            HR_TRY(hr_plan_name(&out->splits, hr_json_text(split, "name"), "", -1, err));
     }
+    const json_t *passes = json_object_get(json, "passes");
+    out->n_tasks = hr_json_integer(passes, "tasks");
+    out->step = (size_t)hr_json_integer(passes, "step");
+    out->parcels = (size_t)hr_json_integer(passes, "parcels");
+    out->left_out = json_incref(json_object_get(passes, "left_out"));
+    HR_TRY(hr_verdicts_read(&out->verdicts, json_object_get(passes, "verdicts"), err));
     HR_TRY(read_type(&out->tested, json_object_get(json, "tested"), err));
     return read_type(&out->seed, json_object_get(json, "seed"), err);
 }
@@ -144,6 +172,8 @@ hr_status hr_order_stage(hr_run **out, hr_run *last, hr_bytes bytes, hr_error *e
 void hr_order_clear(hr_order *order)
 {
     hr_plan_clear(&order->splits);
+    hr_verdicts_clear(&order->verdicts);
+    json_decref(order->left_out);
     hr_type_free(order->seed);
     hr_type_free(order->tested);
     *order = (hr_order){0};
@@ -189,14 +219,15 @@ hr_status hr_receipt_write(hr_buf *out, const hr_receipt *receipt, hr_error *err
         outputs = appended(outputs, hr_json_from_bytes(hr_buf_bytes(&receipt->outputs[i])));
     return hr_json_dump_new(
         out,
-        json_pack("{s:I, s:o, s:o, s:I, s:I, s:I, s:I, s:I, s:b, s:O, s:o, s:o}", "index",
-                  (json_int_t)receipt->index, "scanned", tracker_to_json(&tally->scanned), "output",
-                  tracker_to_json(&tally->output), "rows_read", (json_int_t)tally->rows_read,
-                  "bytes_read", (json_int_t)tally->bytes_read, "rows_out",
-                  (json_int_t)tally->rows_out, "rows_rejected", (json_int_t)tally->rows_rejected,
-                  "values_nulled", (json_int_t)tally->values_nulled, "cut_short", tally->cut_short,
-                  "counters", receipt->counters, "outputs", outputs, "tested",
-                  sifting_to_json(tally)),
+        json_pack("{s:O*, s:I, s:I, s:o, s:o, s:I, s:I, s:I, s:I, s:I, s:b, s:O, s:o, s:o}",
+                  "failure", receipt->failure, "rows_sketched", (json_int_t)tally->rows_sketched,
+                  "index", (json_int_t)receipt->index, "scanned", tracker_to_json(&tally->scanned),
+                  "output", tracker_to_json(&tally->output), "rows_read",
+                  (json_int_t)tally->rows_read, "bytes_read", (json_int_t)tally->bytes_read,
+                  "rows_out", (json_int_t)tally->rows_out, "rows_rejected",
+                  (json_int_t)tally->rows_rejected, "values_nulled",
+                  (json_int_t)tally->values_nulled, "cut_short", tally->cut_short, "counters",
+                  receipt->counters, "outputs", outputs, "tested", sifting_to_json(tally)),
         err);
 }
 
@@ -207,11 +238,13 @@ static hr_status read_receipt(hr_receipt *out, const json_t *json, hr_error *err
         return hr_fail(err, HR_USAGE, "the receipt is damaged");
     *out = (hr_receipt){.index = hr_json_integer(json, "index"),
                         .tally = {.rows_read = hr_json_integer(json, "rows_read"),
+                                  .rows_sketched = hr_json_integer(json, "rows_sketched"),
                                   .bytes_read = hr_json_integer(json, "bytes_read"),
                                   .rows_out = hr_json_integer(json, "rows_out"),
                                   .rows_rejected = hr_json_integer(json, "rows_rejected"),
                                   .values_nulled = hr_json_integer(json, "values_nulled"),
                                   .cut_short = hr_json_flag(json, "cut_short")},
+                        .failure = json_incref(json_object_get(json, "failure")),
                         .counters = json_incref(json_object_get(json, "counters"))};
     for (size_t i = 0; i < json_array_size(outputs); i++) {
         hr_buf *output = HR_PUSH(out->outputs, out->n_outputs);
@@ -239,6 +272,7 @@ void hr_receipt_clear(hr_receipt *receipt)
 {
     hr_tally_clear(&receipt->tally);
     json_decref(receipt->counters);
+    json_decref(receipt->failure);
     for (size_t i = 0; i < receipt->n_outputs; i++)
         hr_buf_free(&receipt->outputs[i]);
     free(receipt->outputs);

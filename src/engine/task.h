@@ -3,12 +3,15 @@
 #ifndef HR_TASK_H
 #define HR_TASK_H
 
+#include "engine/verdict.h"
 #include "engine/watermark.h"
 
 typedef enum hr_purpose {
     HR_PURPOSE_ROWS,
     HR_PURPOSE_SURVEY,     /* only learn the types */
     HR_PURPOSE_TYPES_ONLY, /* the same, from what a typed source declares */
+    HR_PURPOSE_SKETCH,     /* the first pass of a step of two */
+    HR_PURPOSE_JUDGE,      /* of the sketches in some parcels; it has no splits */
 } hr_purpose;
 
 typedef struct hr_order {
@@ -18,9 +21,14 @@ typedef struct hr_order {
     int64_t first_split; /* its number in the plan; -1 if the plan has no other */
     hr_purpose purpose;
     int64_t limit;
-    hr_type *seed;   /* the type to start from, or NULL */
-    hr_type *tested; /* the same for the cells that the filter reads */
-    bool pinned;     /* a row that needs a wider type than `seed` is an error */
+    hr_type *seed;        /* the type to start from, or NULL */
+    hr_type *tested;      /* the same for the cells that the filter reads */
+    bool pinned;          /* a row that needs a wider type than `seed` is an error */
+    int64_t n_tasks;      /* the splits of the whole plan */
+    hr_verdicts verdicts; /* of the first passes so far */
+    size_t step;          /* that is sketched or judged */
+    size_t parcels;       /* how many the sketches are left as; 0 if they are sent back */
+    json_t *left_out;     /* for a judge: the tasks whose files have failed; or NULL */
 } hr_order;
 
 /* The type of all rows so far. */
@@ -35,7 +43,7 @@ typedef struct hr_tally {
     hr_tracker scanned, output; /* before and after the steps */
     int64_t rows_read, bytes_read, rows_out, rows_rejected, values_nulled;
     hr_tracker tested; /* the columns that the scan's filter reads, in all rows that it saw */
-    int64_t rows_tested;
+    int64_t rows_tested, rows_sketched;
     hr_increment increment;
     bool cut_short;   /* a limit ended the read */
     json_t *counters; /* of the steps, until they join the receipt's; or NULL */
@@ -47,7 +55,15 @@ typedef struct hr_receipt {
     json_t *counters;
     hr_buf *outputs; /* what each output's writer returned */
     size_t n_outputs;
+    json_t *failure; /* of a task of a mirrored job: {"in", "cause"}; or NULL */
 } hr_receipt;
+
+/* Whether such a failure need not concern other files than the task's own. */
+static inline bool hr_is_own_fault(hr_status status)
+{
+    return status != HR_OK && status != HR_CANCELLED && status != HR_NOMEM &&
+           status != HR_UNAVAILABLE;
+}
 
 /* An order also carries what the leader's run has learnt: its id, the source's traits and the
  * sinks' states. Reading gives those to `adopter`, a run in another process, unless it is NULL. */

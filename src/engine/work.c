@@ -3,6 +3,7 @@
 #include "codec/conform.h"
 #include "codec/encode.h"
 #include "column/lattice.h"
+#include "engine/judge.h"
 #include "engine/merge.h"
 
 struct hr_work {
@@ -16,7 +17,8 @@ struct hr_work {
     hr_write *writes;
     void **writers;
     size_t n_writers;
-    int64_t refused; /* by sinks */
+    int64_t refused;   /* by sinks */
+    const char *fault; /* after a failure of a writer: "write" */
 };
 
 static hr_status reject_row(hr_task *task, const hr_batch *batch, int64_t rows_before, int64_t row,
@@ -65,11 +67,15 @@ hr_status hr_work_open(hr_work **out, hr_run *run, const hr_order *order, hr_err
     if (!counters)
         return hr_no_memory(err);
     hr_nonce(work->task.attempt);
+    work->fault = "write";
     if (order->purpose == HR_PURPOSE_ROWS)
         HR_TRY(open_writers(work, err));
-    if (order->alone && run->context.threads > 1 && !hr_is_sequential(run, order->limit))
+    work->fault = NULL;
+    if (order->alone && run->context.threads > 1 && !hr_is_sequential(run, order))
         return hr_merge_open(&work->merge, run, order, &work->rejects, &work->receipt.tally, err);
-    return hr_pipe_open(&work->pipe, run, order, 0, order->splits.n_splits, &work->rejects, err);
+    HR_TRY(hr_pipe_open(&work->pipe, run, order, 0, order->splits.n_splits, &work->rejects, err));
+    work->pipe.shows_ends = work->n_writers > 0;
+    return HR_OK;
 }
 
 static bool is_stale(const hr_work *work)
@@ -99,11 +105,22 @@ static hr_status settle(hr_work *work, const hr_batch *batch, hr_batch **out, hr
     bool hands_out = work->run->goal == HR_GOAL_BATCHES;
     if (!hr_batch_rows(batch) || (is_stale(work) && !hands_out))
         return HR_OK;
-    bool keeps_own = hands_out && hr_type_loses(batch->type, tally->output.type);
+    bool keeps_own = (work->run->mirror && !work->run->parent) ||
+                     (hands_out && hr_type_loses(batch->type, tally->output.type));
     hr_type *type = hr_schema_settle(keeps_own ? batch->type : tally->output.type);
     rc = type ? hr_conform(out, batch, type, err) : hr_no_memory(err);
     hr_type_free(type);
     return rc;
+}
+
+static hr_status end_table(hr_work *work, hr_error *err)
+{
+    work->fault = "write";
+    for (size_t i = 0; i < work->run->n_sinks; i++)
+        if (work->run->outputs[i].ops->end_table)
+            HR_TRY(work->run->outputs[i].ops->end_table(work->writers[i], err));
+    work->fault = NULL;
+    return HR_OK;
 }
 
 hr_status hr_work_next(hr_work *work, hr_batch **out, hr_error *err)
@@ -114,8 +131,13 @@ hr_status hr_work_next(hr_work *work, hr_batch **out, hr_error *err)
                            : hr_pipe_next(&work->pipe, &batch, err));
         if (!batch)
             break;
-        bool wanted = work->order->purpose == HR_PURPOSE_ROWS;
-        hr_status rc = wanted ? settle(work, batch, out, err) : HR_OK;
+        hr_status rc = HR_OK;
+        if (batch == &hr_table_end)
+            rc = end_table(work, err);
+        else if (work->order->purpose == HR_PURPOSE_ROWS)
+            rc = settle(work, batch, out, err);
+        else if (work->order->purpose == HR_PURPOSE_SKETCH && hr_batch_rows(batch))
+            *out = hr_batch_hold(batch);
         hr_batch_free(batch);
         HR_TRY(rc);
     }
@@ -125,6 +147,7 @@ hr_status hr_work_next(hr_work *work, hr_batch **out, hr_error *err)
 hr_status hr_work_finish(hr_work *work, hr_buf *out, hr_error *err)
 {
     hr_receipt *receipt = &work->receipt;
+    work->fault = "write";
     HR_TRY(hr_tally_add(&receipt->tally, &work->pipe.tally, err));
     hr_count_all(&receipt->counters, receipt->tally.counters);
     for (size_t i = 0; i < work->n_writers; i++) {
@@ -168,8 +191,9 @@ static hr_status write_rows(hr_work *work, hr_pile *rows, hr_error *err)
         if (!batch)
             return HR_OK;
         hr_status rc = HR_OK;
-        for (size_t i = 0; rc == HR_OK && i < work->run->n_sinks; i++)
+        for (size_t i = 0; rc == HR_OK && i < HR_MIN(work->run->n_sinks, work->n_writers); i++)
             rc = work->run->outputs[i].ops->write(work->writers[i], batch, err);
+        work->fault = rc == HR_OK ? NULL : "write";
         if (rc == HR_OK && rows)
             rc = hr_pile_add(rows, batch, err);
         hr_batch_free(batch);
@@ -177,8 +201,24 @@ static hr_status write_rows(hr_work *work, hr_pile *rows, hr_error *err)
     }
 }
 
-hr_status hr_work_do(hr_run *run, const hr_order *order, hr_buf *receipt, hr_pile *rows,
-                     hr_error *err)
+/* A failure that is its file's alone is an answer like any other. */
+static hr_status report_failure(const hr_work *work, hr_buf *out, hr_pile *rows, hr_error *err)
+{
+    hr_receipt receipt = {.index = work->order->index,
+                          .counters = json_object(),
+                          .failure = json_pack("{s:s, s:s}", "in",
+                                               work->fault ? work->fault : work->pipe.fault,
+                                               "cause", err->message)};
+    out->size = 0;
+    if (rows)
+        hr_pile_clear(rows);
+    hr_status rc = receipt.failure ? hr_receipt_write(out, &receipt, err) : hr_no_memory(err);
+    hr_receipt_clear(&receipt);
+    return rc;
+}
+
+static hr_status try_until_done(hr_run *run, const hr_order *order, hr_buf *receipt, hr_pile *rows,
+                                hr_error *err)
 {
     bool hidden = order->purpose != HR_PURPOSE_ROWS || hr_sinks_are(run, HR_SINK_STAGED);
     for (int failures = 0;;) {
@@ -191,6 +231,8 @@ hr_status hr_work_do(hr_run *run, const hr_order *order, hr_buf *receipt, hr_pil
         if (rc == HR_OK)
             rc = hr_work_finish(work, receipt, err);
         bool again = rc == HR_INTERRUPTED && hidden;
+        if (!again && run->mirror && hr_is_own_fault(rc))
+            rc = report_failure(work, receipt, rows, err);
         /* Closing waits for a fetch in flight, which a halt ends. */
         if (rc != HR_OK && !again)
             run->halted = true;
@@ -200,4 +242,30 @@ hr_status hr_work_do(hr_run *run, const hr_order *order, hr_buf *receipt, hr_pil
         err->status = HR_UNAVAILABLE;
         HR_TRY(hr_retry(&run->context, &failures, err));
     }
+}
+
+hr_status hr_work_do(hr_run *run, const hr_order *order, hr_buf *receipt, hr_pile *rows,
+                     hr_error *err)
+{
+    if (order->purpose >= HR_PURPOSE_SKETCH &&
+        (order->step >= run->spec.n_steps || !(hr_step_traits(run, order->step) & HR_TWO_PASSES)))
+        return hr_fail(err, HR_USAGE, "the task belongs to another job");
+    if (order->purpose == HR_PURPOSE_JUDGE)
+        return rows ? hr_judge_parcels(run, order, receipt, rows, err)
+                    : hr_fail(err, HR_USAGE, "the task gives rows, and needs a place for them");
+    if (!order->parcels)
+        return try_until_done(run, order, receipt, rows, err);
+    hr_pile sketches = {0};
+    hr_status rc = try_until_done(run, order, receipt, &sketches, err);
+    if (rc == HR_OK)
+        rc = hr_leave_parcels(run, order, &sketches, err);
+    hr_pile_clear(&sketches);
+    return rc;
+}
+
+bool hr_work_gives_rows(const hr_run *run, const hr_order *order)
+{
+    return order->purpose == HR_PURPOSE_ROWS     ? run->goal == HR_GOAL_COLLECT
+           : order->purpose == HR_PURPOSE_SKETCH ? !order->parcels
+                                                 : order->purpose == HR_PURPOSE_JUDGE;
 }

@@ -19,5 +19,7 @@ void hr_work_close(hr_work *work);
  * rows in `rows`, unless that is NULL. */
 hr_status hr_work_do(hr_run *run, const hr_order *order, hr_buf *receipt, hr_pile *rows,
                      hr_error *err);
+/* Whether the task's rows go back to its leader. */
+bool hr_work_gives_rows(const hr_run *run, const hr_order *order);
 
 #endif

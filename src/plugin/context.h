@@ -16,6 +16,7 @@ struct hr_context {
     size_t memory;       /* the whole job's budget */
     size_t writer_bytes; /* what one writer, or one step's state, may hold */
     size_t block_bytes;  /* the size to aim for in a batch */
+    const char *run;     /* 16 hex characters: the same in every process, and kept by a resume */
     const char *spill_dir;
     int64_t max_retries;
     double initial_backoff, max_backoff; /* seconds */
@@ -44,15 +45,29 @@ struct hr_task {
 };
 
 struct hr_step {
+    hr_context *context;
+    const char *const *file; /* where the name of the file being read is kept; or NULL */
+    int64_t task, n_tasks;   /* the first split that it sees, and how many the job has */
+    int64_t row, end_row;
+    const uint8_t *marks; /* a bit for each row from `first_mark`; or NULL */
+    int64_t first_mark;
     hr_batches emitted;
     size_t taken; /* of those, by whatever follows */
     json_t **counters;
     bool stopped, again;
 };
 
+/* These two pass among batches: where a split of a file ends, and where a step ends a table. */
+extern hr_batch hr_piece_end, hr_table_end;
+
+static inline bool hr_batch_is_end(const hr_batch *batch)
+{
+    return batch == &hr_piece_end || batch == &hr_table_end;
+}
+
 /* Adds to a member of *counters, which is made on first use. */
 void hr_count(json_t **counters, const char *counter, int64_t amount);
-/* Adds each member of `more`, which may be NULL. */
+/* Adds each member of `more`, which may be NULL: numbers are summed, and lists joined. */
 void hr_count_all(json_t **counters, const json_t *more);
 
 #endif

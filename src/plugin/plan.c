@@ -40,10 +40,29 @@ void hr_plan_declare(hr_plan *plan, const hr_type *type)
     plan->declared = hr_type_hold(type);
 }
 
+hr_status hr_plan_name(hr_plan *plan, const char *name, const char *stamp, int64_t bytes,
+                       hr_error *err)
+{
+    if (!plan->n_splits || plan->splits[plan->n_splits - 1].name)
+        return hr_fail(err, HR_USAGE, "a split is named once, after it is added");
+    hr_split *split = &plan->splits[plan->n_splits - 1];
+    split->name = strdup(name);
+    split->stamp = strdup(stamp);
+    split->file_bytes = bytes;
+    return split->name && split->stamp ? HR_OK : hr_no_memory(err);
+}
+
+void hr_split_clear(hr_split *split)
+{
+    hr_buf_free(&split->data);
+    free(split->name);
+    free(split->stamp);
+}
+
 void hr_plan_clear(hr_plan *plan)
 {
     for (size_t i = 0; i < plan->n_splits; i++)
-        hr_buf_free(&plan->splits[i].data);
+        hr_split_clear(&plan->splits[i]);
     free(plan->splits);
     hr_type_free(plan->declared);
     *plan = (hr_plan){0};

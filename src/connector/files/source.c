@@ -202,6 +202,7 @@ const hr_source_ops hr_files_source = {
     .name = "files",
     .schemes = hr_store_schemes,
     .options = source_options,
+    .repeatable = true,
     .create = source_create,
     .destroy = source_destroy,
     .plan = source_plan,

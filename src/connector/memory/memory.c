@@ -145,6 +145,7 @@ const hr_source_ops hr_memory_source = {
                                     .kind = HR_OPTION_INTEGER,
                                     .help = "how many streams it has; by default all from there"},
                                    {0}},
+    .repeatable = true,
     .create = create_memory,
     .destroy = free,
     .plan = plan_memory,

@@ -161,6 +161,7 @@ const hr_source_ops hr_range_source = {
             {.name = "rows", .kind = HR_OPTION_INTEGER, .required = true, .help = "how many rows"},
             {.name = "column", .kind = HR_OPTION_JSON, .help = "its schema; \"id: int64\" if none"},
             {0}},
+    .repeatable = true,
     .create = create_range,
     .destroy = destroy_range,
     .plan = plan_range,
