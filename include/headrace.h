@@ -298,16 +298,28 @@ typedef struct hr_runner_ops {
 
 HR_API void hr_job_use_runner(hr_job *job, const hr_runner_ops *ops, void *user);
 
+struct hr_transform_ops;
+
 /* What a program that embeds the command adds to it. */
 typedef struct hr_hooks {
     /* For --runner ray: calls hr_job_use_runner on the job, whose options are all set. */
     hr_status (*use_ray)(void *user, hr_job *job, hr_error *err);
+    /* For a chain's `module:Class`, before any flag is read: calls hr_job_register_transform, and
+     * gives the same table. Its step is {"type": its name} with the options of that table. */
+    hr_status (*load_transform)(void *user, hr_job *job, const char *spec,
+                                const struct hr_transform_ops **out, hr_error *err);
     void *user;
 } hr_hooks;
 
 /* The `headrace` command. Returns its exit status: 0 done, 1 failed, 2 wrong usage. `hooks` may be
  * NULL. */
 HR_API int hr_main(int argc, char **argv, const hr_hooks *hooks);
+
+/* Does what `headrace run` does, metadata.json included, but prints nothing. `job` is new, apart
+ * from its callback and the tables registered with it. `arguments` are those after "run", and end
+ * with NULL. They are read with getopt_long, so only one thread at a time may start a chain. */
+HR_API hr_status hr_job_run_chain(hr_job *job, const char *const *arguments, const hr_hooks *hooks,
+                                  hr_error *err);
 
 /* ---- Plug-ins: the built-in sources, sinks and transforms use these same tables ---- */
 
@@ -337,6 +349,7 @@ typedef struct hr_option {
     const char *fallback;    /* the default, as text; NULL for none */
     const char *choices;     /* "error|append"; NULL for any */
     const char *environment; /* a variable that is tried before the default */
+    const char *in_output;   /* in a chain that writes a folder, the default is this path in it */
     hr_option_kind kind;
     bool required;
     bool secret; /* kept out of plans, journals and messages */
@@ -585,8 +598,11 @@ HR_API bool hr_step_marked(const hr_step *step, int64_t row);
 typedef struct hr_transform_ops {
     int version;
     const char *name;
-    const char *help;
+    const char *help; /* `headrace run --help` lists those that have one */
     const hr_option *options;
+    const char *prefix; /* of its flags: "docq_", or "" for none; NULL for its name and "_" */
+    const char *then;   /* optional: steps that always follow it, as a JSON list */
+    const char *report; /* optional: a chain that ends in it writes its folder just this one file */
     unsigned traits;
     /* Optional, in place of `traits`. */
     unsigned (*traits_for)(const hr_options *options, void *user);
@@ -618,6 +634,9 @@ typedef struct hr_transform_ops {
     /* Optional. In the process that leads the job, once the whole job has succeeded. */
     hr_status (*commit)(void *self, hr_error *err);
 } hr_transform_ops;
+
+/* What a shared library exports for `headrace run lib.so[:name]`: its tables, then NULL. */
+HR_API extern const hr_transform_ops *const hr_transforms[];
 
 /* These make a table of your own known to one job, by its name and schemes. It outlives the job. */
 HR_API hr_status hr_job_register_source(hr_job *job, const hr_source_ops *ops, void *user,
