@@ -308,6 +308,14 @@ typedef struct hr_hooks {
      * gives the same table. Its step is {"type": its name} with the options of that table. */
     hr_status (*load_transform)(void *user, hr_job *job, const char *spec,
                                 const struct hr_transform_ops **out, hr_error *err);
+    /* Optional; both take JSON. The first comes once a chain's job is built, before `use_ray`, and
+     * may still call hr_job_set. It gets {"input", "output", "ray", "run_locally", "workers",
+     * "worker_options"}, and may append an object to add to the "job_input_params" of
+     * metadata.json. The second comes after the job, also a failed one, and may append new
+     * "job_output_stats". */
+    hr_status (*start_chain)(void *user, hr_job *job, const char *settings, hr_buf *params,
+                             hr_error *err);
+    hr_status (*finish_chain)(void *user, const char *stats, hr_buf *new_stats, hr_error *err);
     void *user;
 } hr_hooks;
 
