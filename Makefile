@@ -4,6 +4,7 @@
 # make chaos                                    200 seeded runs under faults
 # make old-ray                                  the part of `test` that uses the oldest Ray and search DSLs
 # make test-frameworks [ARGS="-k torch"]        the part of `test` that uses PyTorch, Spark and the like
+# make test-data-prep-kit [ARGS="-k ededup"]    the part of `test` that compares with Data Prep Kit
 # make lint | format | sanitize
 # make bench [ARGS="--help"]
 # Each installs what it needs: system packages with apt, everything else under .cache.
@@ -14,14 +15,14 @@ FRAMEWORKS := .cache/frameworks
 PYTHON_BIN := $(VENV)/bin/python
 JOBS ?= $(shell nproc)
 CTEST := scripts/loopback ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
-PYTEST := $(PYTHON_BIN) -m pytest -q --ignore=tests/frameworks
+PYTEST := $(PYTHON_BIN) -m pytest -q --ignore=tests/frameworks --ignore=tests/data_prep_kit
 C_FILES = $(shell find $(wildcard include src python tests bench examples) -name '*.[ch]' -o -name '*.cc')
 
 OPTIONS_asan := -DHEADRACE_SANITIZE=address,undefined
 OPTIONS_tsan := -DHEADRACE_SANITIZE=thread -DHEADRACE_PYTHON=OFF
 
 .PHONY: build setup servers run test pytest chaos format sanitize asan tsan bench clean
-.PHONY: old-ray frameworks test-frameworks lint lint-layout lint-python lint-c
+.PHONY: old-ray frameworks test-frameworks test-data-prep-kit lint lint-layout lint-python lint-c
 .NOTPARALLEL:
 
 build: setup build/release/build.ninja
@@ -47,20 +48,25 @@ run: TARGET := headrace_command headrace_arrow
 run: build
 	@$(if $(ARGS),build/release/headrace $(ARGS),PATH="$(CURDIR)/build/release:$$PATH" examples/tour.sh)
 
-# The frameworks are installed while the tests wait for their servers. Should that fail,
-# test-frameworks tries again and says why.
+# Frameworks and peers are installed while the tests wait for their servers. Should that fail,
+# their own target tries again and says why.
 test: build servers old-ray
 	$(CTEST) build/release
-	nice scripts/frameworks $(FRAMEWORKS) $(VENV) >/dev/null 2>&1 &
+	{ nice scripts/frameworks $(FRAMEWORKS) $(VENV); nice scripts/data-prep-kit; } >/dev/null 2>&1 &
 	scripts/loopback $(PYTEST) -m "not install"
 	$(PYTEST) -m install
-	@$(MAKE) --no-print-directory test-frameworks
+	@$(MAKE) --no-print-directory test-frameworks test-data-prep-kit
 
 frameworks: setup
 	@scripts/frameworks $(FRAMEWORKS) $(VENV)
 
 test-frameworks: build servers frameworks
 	scripts/loopback $(FRAMEWORKS)/bin/python -m pytest -q $(or $(filter tests/%,$(ARGS)),tests/frameworks) \
+	  $(filter-out tests/%,$(ARGS))
+
+test-data-prep-kit: build
+	@scripts/data-prep-kit
+	scripts/loopback $(PYTHON_BIN) -m pytest -q $(or $(filter tests/%,$(ARGS)),tests/data_prep_kit) \
 	  $(filter-out tests/%,$(ARGS))
 
 # The same pyarrow as in the main environment, because the build serves one major version.

@@ -26,6 +26,7 @@ headrace_require(libcurl libcurl4-openssl-dev libcurl)
 headrace_require(Jansson libjansson-dev jansson)
 headrace_require(xxHash libxxhash-dev libxxhash)
 headrace_require(OpenSSL libssl-dev libcrypto)
+headrace_require(utf8proc libutf8proc-dev libutf8proc)
 
 if(missing_libraries)
   list(JOIN missing_libraries ", " missing_libraries)
