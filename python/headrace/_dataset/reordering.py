@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+import operator
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Self
 
 from .._job import SOURCE_OPTIONS, Job, given, listed, united
@@ -18,13 +19,16 @@ if TYPE_CHECKING:
 class Reordering(Rows):
     def sort(self, key: str | Sequence[str], descending: bool | Sequence[bool] = False) -> Self:
         """Sorts by one column or several. Ties keep their order; NaN and then null come last."""
-        flags = descending if isinstance(descending, bool) else list(descending)
+        flags = (
+            list(map(bool, descending)) if isinstance(descending, Iterable) else bool(descending)
+        )
         step = {"type": "sort", "keys": listed(key), "descending": flags}
-        return self._then(step, f"sort({key!r}{', descending' if descending else ''})")
+        return self._then(step, f"sort({key!r}, descending={flags})")
 
     def random_shuffle(self, seed: int | None = None, *, num_blocks: int | None = None) -> Self:
         """Puts all rows in a random order. A seed gives the same on any number of threads."""
-        step = {"type": "shuffle", "seed": seed and seed % 2**63, "parts": num_blocks}
+        seed = None if seed is None else operator.index(seed) % 2**63
+        step = {"type": "shuffle", "seed": seed, "parts": num_blocks}
         return self._then(given(step), f"random_shuffle(seed={seed})")
 
     def repartition(
