@@ -599,6 +599,18 @@ HR_API const char *hr_step_file(const hr_step *step);
 HR_API int64_t hr_step_row(const hr_step *step);
 /* Whether the judge marked this row of `in`. */
 HR_API bool hr_step_marked(const hr_step *step, int64_t row);
+/* For a sketch, a recall or a judge: the text that `prepare` wrote, or NULL. */
+HR_API const char *hr_step_note(const hr_step *step);
+/* For a recall: the least and the greatest key that it is asked for. */
+HR_API void hr_step_keys(const hr_step *step, int64_t *first, int64_t *last);
+
+/* How a job stands to earlier ones, for a step that keeps something between them. */
+typedef struct hr_lineage {
+    bool commits;       /* `commit` follows, if all rows are read and all goes well */
+    const char *work;   /* the same in any later run that could go on with this one's work */
+    bool continues;     /* it takes the place of earlier runs of this `work` */
+    const char *mirror; /* names a target that is replaced file by file; else NULL */
+} hr_lineage;
 
 /* `self` is as a source's. A state is used by one thread at a time, for a run of rows in their
  * order, and must not keep `step`. Unless a transform is opaque, it is also given a batch with no
@@ -637,6 +649,11 @@ typedef struct hr_transform_ops {
      * nulls. `judge` gets those in the order of their keys, all of one key in one state, and emits
      * batches whose first column has the int64 places to mark. Both are opened with this `self`. */
     const struct hr_transform_ops *sketch, *judge;
+    /* Optional. Its `flush` emits sketches that earlier jobs left, which the judge gets first. Each
+     * judge on a cluster has an equal range of keys, so keys should be spread as hashes are. */
+    const struct hr_transform_ops *recall;
+    /* Optional. In the process that leads the job, before the first pass. */
+    hr_status (*prepare)(void *self, const hr_lineage *lineage, hr_buf *note, hr_error *err);
     /* Optional. The only columns that `sketch` reads, with NULL after the last. */
     const char *const *(*sketch_columns)(void *self);
     /* Optional. In the process that leads the job, once the whole job has succeeded. */

@@ -55,12 +55,12 @@ static hr_status mark_rows(hr_verdict *verdict, const hr_pile *marked, hr_error 
 static hr_status judge_here(hr_lead *lead, hr_verdict *verdict, hr_error *err)
 {
     hr_pile sketches = {.spill = lead->spill}, marked = {.spill = lead->spill};
-    hr_status rc = HR_OK;
+    hr_status rc = hr_recall(lead->run, &lead->shape, INT64_MIN, INT64_MAX, &sketches, err);
     for (size_t i = 0; rc == HR_OK && i < lead->n_tasks; i++)
         if (!hr_mirror_has_failed(lead->run, i))
             rc = hr_pile_join(&sketches, &lead->results[i].rows, err);
     if (rc == HR_OK)
-        rc = hr_judge(lead->run, verdict->step, &sketches, &marked, &lead->counters, err);
+        rc = hr_judge(lead->run, &lead->shape, &sketches, &marked, &lead->counters, err);
     if (rc == HR_OK)
         rc = mark_rows(verdict, &marked, err);
     hr_pile_clear(&sketches);
@@ -88,11 +88,39 @@ static hr_status judge_elsewhere(hr_lead *lead, hr_verdict *verdict, hr_error *e
     return rc;
 }
 
+/* A checkpoint outlives its run, so there the job names the work, and the run does elsewhere. */
+static hr_status prepare_step(hr_lead *lead, size_t step, hr_error *err)
+{
+    const hr_run *run = lead->run, *last = run;
+    const hr_transform_ops *ops = hr_step_ops(run, step);
+    if (!ops->prepare)
+        return HR_OK;
+    while (last->parent)
+        last = last->parent;
+    hr_lineage lineage = {.commits = last->goal == HR_GOAL_WRITE || last->goal == HR_GOAL_COLLECT,
+                          .work = last->id,
+                          .continues = true};
+    hr_identity identity;
+    if (last->mirror) {
+        HR_TRY(hr_identify_job(&identity, last, err));
+        lineage.work = identity.job;
+        lineage.continues = last->mirror->resumes;
+        lineage.mirror = identity.target;
+    }
+    hr_buf note = {0};
+    hr_status rc = ops->prepare(run->transforms[step], &lineage, &note, err);
+    if (rc == HR_OK && (!(lead->shape.note = json_string(hr_buf_string(&note))) || note.failed))
+        rc = hr_no_memory(err);
+    hr_buf_free(&note);
+    return rc;
+}
+
 static hr_status take_census(hr_lead *lead, size_t step, hr_verdict *verdict, hr_error *err)
 {
     const hr_run *run = lead->run;
     bool judges = hr_step_traits(run, step) & HR_TRANSFORM_MARKS;
     lead->shape.step = step;
+    HR_TRY(prepare_step(lead, step, err));
     HR_TRY(hr_lead_start_round(lead, HR_PURPOSE_SKETCH, run->spec.limit, true, err));
     if (judges && hr_lead_sends_away(lead) && run->control->runner->submit_with_parcels)
         lead->shape.parcels = (size_t)run->scan.parallelism * JUDGES_PER_SLOT;
@@ -125,6 +153,8 @@ static hr_status add_verdict(hr_lead *lead, size_t step, hr_error *err)
     hr_spill_free(lead->spill);
     lead->spill = own;
     lead->shape.parcels = 0;
+    json_decref(lead->shape.note);
+    lead->shape.note = NULL;
     return rc;
 }
 

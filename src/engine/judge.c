@@ -6,7 +6,7 @@
 
 typedef struct court {
     hr_run *run;
-    size_t step;
+    const hr_order *order;
     hr_exchange *exchange;
     struct ruling {
         hr_pile marked;
@@ -43,14 +43,16 @@ static hr_status hear(const hr_transform_ops *judge, void *state, hr_step *step,
 static hr_status judge_part(void *user, size_t part, hr_error *err)
 {
     court *all = user;
-    const hr_transform_ops *judge = hr_step_ops(all->run, all->step)->judge;
+    const hr_transform_ops *judge = hr_step_ops(all->run, all->order->step)->judge;
     struct ruling *own = &all->rulings[part];
     int64_t first = hr_exchange_start(all->exchange, part),
             end = hr_exchange_start(all->exchange, part + 1);
     if (first == end)
         return HR_OK;
-    hr_step step = {.context = &all->run->context, .counters = &own->counters};
-    void *state = all->run->transforms[all->step];
+    hr_step step = {.context = &all->run->context,
+                    .counters = &own->counters,
+                    .note = json_string_value(all->order->note)};
+    void *state = all->run->transforms[all->order->step];
     if (judge->open)
         HR_TRY(judge->open(state, &step, &state, err));
     hr_cursor *cursor = hr_cursor_new(all->exchange, first, end);
@@ -63,15 +65,44 @@ static hr_status judge_part(void *user, size_t part, hr_error *err)
     return rc;
 }
 
-hr_status hr_judge(hr_run *run, size_t step, hr_pile *sketches, hr_pile *marked, json_t **counters,
-                   hr_error *err)
+hr_status hr_recall(hr_run *run, const hr_order *order, int64_t first, int64_t last,
+                    hr_pile *sketches, hr_error *err)
+{
+    const hr_transform_ops *recall = hr_step_ops(run, order->step)->recall;
+    if (!recall)
+        return HR_OK;
+    json_t *uncounted = NULL;
+    hr_step step = {.context = &run->context,
+                    .counters = &uncounted,
+                    .note = json_string_value(order->note),
+                    .first_key = first,
+                    .last_key = last,
+                    .again = true};
+    void *state = run->transforms[order->step];
+    if (recall->open)
+        HR_TRY(recall->open(state, &step, &state, err));
+    hr_status rc = HR_OK;
+    while (rc == HR_OK && step.again && (rc = hr_check_cancel(&run->context, err)) == HR_OK) {
+        step.again = false;
+        if ((rc = recall->flush(state, &step, err)) == HR_OK)
+            rc = keep_emitted(&step, sketches, err);
+    }
+    hr_batches_clear(&step.emitted);
+    json_decref(uncounted);
+    if (recall->open && recall->close)
+        recall->close(state);
+    return rc;
+}
+
+hr_status hr_judge(hr_run *run, const hr_order *order, hr_pile *sketches, hr_pile *marked,
+                   json_t **counters, hr_error *err)
 {
     if (!sketches->count)
         return HR_OK;
     hr_type *type = hr_type_hold(sketches->parcels[0].type);
     hr_key_column key = {.name = type->children[0]->name};
     hr_ordering ordering = {.columns = &key, .n_columns = 1, .together = true};
-    court all = {.run = run, .step = step};
+    court all = {.run = run, .order = order};
     hr_status rc = hr_exchange_new(&all.exchange, &run->context, sketches, type, &ordering, err);
     size_t n_parts = rc == HR_OK ? hr_exchange_parts(all.exchange) : 0;
     if (rc == HR_OK && !(all.rulings = calloc(n_parts + 1, sizeof *all.rulings)))
@@ -93,6 +124,17 @@ hr_status hr_judge(hr_run *run, size_t step, hr_pile *sketches, hr_pile *marked,
     hr_exchange_free(all.exchange);
     hr_type_free(type);
     return rc;
+}
+
+/* Each of several judges has a range of keys this wide, so that it can recall just its own. */
+static uint64_t key_span(size_t judges)
+{
+    return UINT64_MAX / judges + 1;
+}
+
+static int64_t first_key_of(size_t judge, size_t judges)
+{
+    return (int64_t)(judge * key_span(judges) ^ (uint64_t)INT64_MIN);
 }
 
 /* A parcel is its task's number, its type as JSON, and packed batches, the last two after their
@@ -131,9 +173,10 @@ static hr_status deal_batch(hr_parcels *left, int64_t task, hr_batch *batch, hr_
 {
     const struct ArrowArray *column = batch->array.children[0];
     const uint64_t *keys = (const uint64_t *)column->buffers[1] + column->offset;
+    uint64_t span = key_span(left->count);
     for (uint32_t row = 0; row < column->length; row++)
-        hr_buf_put(&picks[hr_mix(keys[row]) % left->count], &(hr_pick){.row = row},
-                   sizeof(hr_pick));
+        hr_buf_put(&picks[span ? (keys[row] ^ (uint64_t)INT64_MIN) / span : 0],
+                   &(hr_pick){.row = row}, sizeof(hr_pick));
     for (size_t i = 0; i < left->count; picks[i++].size = 0)
         HR_TRY(add_rows(&left->items[i], task, batch, &picks[i], err));
     return HR_OK;
@@ -200,18 +243,25 @@ hr_status hr_judge_parcels(hr_run *run, const hr_order *order, hr_buf *receipt, 
                            hr_error *err)
 {
     const hr_parcels *given = &run->control->parcels;
-    hr_pile sketches = {0};
+    size_t judge = (size_t)order->index, judges = order->parcels;
+    if (judge >= judges)
+        return hr_fail(err, HR_USAGE, "the task is damaged");
+    int64_t last = judge + 1 < judges ? first_key_of(judge + 1, judges) - 1 : INT64_MAX;
+    hr_pile sketches = {.spill = hr_exchange_spill(&run->context)};
     hr_receipt done = {.index = order->index, .counters = json_object()};
-    hr_status rc = done.counters ? HR_OK : hr_no_memory(err);
+    hr_status rc = done.counters && sketches.spill
+                       ? hr_recall(run, order, first_key_of(judge, judges), last, &sketches, err)
+                       : hr_no_memory(err);
     for (const hr_buf *parcel = given->items; rc == HR_OK && parcel < given->items + given->count;
          parcel++)
         if (parcel->size >= 8 && !is_left_out(order, hr_load_i64(parcel->data)))
             rc = open_parcel(&sketches, (hr_bytes){parcel->data + 8, parcel->size - 8}, err);
     if (rc == HR_OK)
-        rc = hr_judge(run, order->step, &sketches, marked, &done.counters, err);
+        rc = hr_judge(run, order, &sketches, marked, &done.counters, err);
     if (rc == HR_OK)
         rc = hr_receipt_write(receipt, &done, err);
     hr_pile_clear(&sketches);
+    hr_spill_free(sketches.spill);
     hr_receipt_clear(&done);
     return rc;
 }

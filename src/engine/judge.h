@@ -5,9 +5,13 @@
 #include "engine/task.h"
 #include "exchange/pile.h"
 
+/* Adds the sketches with keys from `first` to `last` that the order's step has from earlier jobs.
+ */
+hr_status hr_recall(hr_run *run, const hr_order *order, int64_t first, int64_t last,
+                    hr_pile *sketches, hr_error *err);
 /* Takes the sketches, and adds the places of the rows to mark to `marked`. */
-hr_status hr_judge(hr_run *run, size_t step, hr_pile *sketches, hr_pile *marked, json_t **counters,
-                   hr_error *err);
+hr_status hr_judge(hr_run *run, const hr_order *order, hr_pile *sketches, hr_pile *marked,
+                   json_t **counters, hr_error *err);
 
 /* On a cluster, each task leaves its sketches as one parcel for each judge, cut by key. */
 hr_status hr_leave_parcels(hr_run *run, const hr_order *order, const hr_pile *sketches,

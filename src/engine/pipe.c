@@ -64,6 +64,7 @@ static hr_status open_link(hr_pipe *pipe, size_t index, size_t split, hr_error *
         link->ops = link->traits & HR_TRANSFORM_MARKS ? link->ops->sketch : &counting;
         link->traits = HR_TRANSFORM_OPAQUE | HR_TRANSFORM_RECUTS;
         link->relayed = false;
+        link->step.note = json_string_value(order->note);
         link->step.row = (int64_t)split << HR_ROW_BITS;
     } else if (verdict) {
         HR_TRY(number_rows(link, verdict, split, err));

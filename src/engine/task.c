@@ -51,9 +51,9 @@ static json_t *passes_to_json(const hr_order *order)
             ? json_array()
             : hr_verdicts_to_json(&order->verdicts, (size_t)HR_MAX(order->first_split, 0),
                                   order->splits.n_splits);
-    return json_pack("{s:o, s:I, s:I, s:I, s:O*}", "verdicts", verdicts, "tasks",
+    return json_pack("{s:o, s:I, s:I, s:I, s:O*, s:O*}", "verdicts", verdicts, "tasks",
                      (json_int_t)order->n_tasks, "step", (json_int_t)order->step, "parcels",
-                     (json_int_t)order->parcels, "left_out", order->left_out);
+                     (json_int_t)order->parcels, "left_out", order->left_out, "note", order->note);
 }
 
 hr_status hr_order_write(hr_buf *out, const hr_order *order, const hr_run *run, hr_error *err)
@@ -120,6 +120,7 @@ static hr_status read_order(hr_order *out, const json_t *json, hr_error *err)
     out->step = (size_t)hr_json_integer(passes, "step");
     out->parcels = (size_t)hr_json_integer(passes, "parcels");
     out->left_out = json_incref(json_object_get(passes, "left_out"));
+    out->note = json_incref(json_object_get(passes, "note"));
     HR_TRY(hr_verdicts_read(&out->verdicts, json_object_get(passes, "verdicts"), err));
     HR_TRY(read_type(&out->tested, json_object_get(json, "tested"), err));
     return read_type(&out->seed, json_object_get(json, "seed"), err);
@@ -174,6 +175,7 @@ void hr_order_clear(hr_order *order)
     hr_plan_clear(&order->splits);
     hr_verdicts_clear(&order->verdicts);
     json_decref(order->left_out);
+    json_decref(order->note);
     hr_type_free(order->seed);
     hr_type_free(order->tested);
     *order = (hr_order){0};

@@ -29,6 +29,7 @@ typedef struct hr_order {
     size_t step;          /* that is sketched or judged */
     size_t parcels;       /* how many the sketches are left as; 0 if they are sent back */
     json_t *left_out;     /* for a judge: the tasks whose files have failed; or NULL */
+    json_t *note;         /* the string that the step's `prepare` wrote; or NULL */
 } hr_order;
 
 /* The type of all rows so far. */

@@ -98,6 +98,17 @@ bool hr_step_marked(const hr_step *step, int64_t row)
     return step->marks && hr_bit(step->marks, step->row + row - step->first_mark);
 }
 
+const char *hr_step_note(const hr_step *step)
+{
+    return step->note;
+}
+
+void hr_step_keys(const hr_step *step, int64_t *first, int64_t *last)
+{
+    *first = step->first_key;
+    *last = step->last_key;
+}
+
 void hr_step_again(hr_step *step)
 {
     step->again = true;

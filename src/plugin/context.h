@@ -51,6 +51,8 @@ struct hr_step {
     int64_t row, end_row;
     const uint8_t *marks; /* a bit for each row from `first_mark`; or NULL */
     int64_t first_mark;
+    const char *note;
+    int64_t first_key, last_key;
     hr_batches emitted;
     size_t taken; /* of those, by whatever follows */
     json_t **counters;

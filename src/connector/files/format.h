@@ -3,8 +3,8 @@
 #define HR_FORMAT_H
 
 #include "column/batch.h"
-#include "connector/files/store.h"
 #include "plugin/context.h"
+#include "plugin/store.h"
 
 #define HR_WRITTEN_FORMATS "json|parquet|csv|tfrecord"
 #define HR_FORMAT_NAMES HR_WRITTEN_FORMATS "|text|binary|bson"

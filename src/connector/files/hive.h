@@ -3,7 +3,7 @@
 #define HR_HIVE_H
 
 #include "column/value.h"
-#include "connector/files/store.h"
+#include "plugin/store.h"
 
 /* A new object with the value, a string or null, of each column that the folders of `path` name. */
 hr_status hr_hive_parse(json_t **out, const char *path, hr_error *err);

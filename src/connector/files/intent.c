@@ -1,7 +1,7 @@
 #include "connector/files/intent.h"
 
 #include "base/json.h"
-#include "connector/files/disk.h"
+#include "plugin/disk.h"
 
 static hr_path intent_path(const char *staging, hr_intent_kind kind)
 {

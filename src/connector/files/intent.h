@@ -5,7 +5,7 @@
 
 #include <jansson.h>
 
-#include "connector/files/store.h"
+#include "plugin/store.h"
 
 #define HR_STAGING_PREFIX ".headrace-"
 /* Written last. It is empty, because Polars reads no folder that holds bytes of another kind. */

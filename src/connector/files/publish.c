@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "base/json.h"
-#include "connector/files/disk.h"
 #include "connector/files/intent.h"
 #include "connector/files/pieces.h"
 #include "connector/files/stage.h"
+#include "plugin/disk.h"
 
 static const char *move_name(const json_t *move, size_t side)
 {

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/json.h"
-#include "connector/files/disk.h"
 #include "connector/files/intent.h"
+#include "plugin/disk.h"
 
 static hr_path staging_in(const char *folder, const char *run)
 {

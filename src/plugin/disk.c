@@ -1,4 +1,4 @@
-#include "connector/files/disk.h"
+#include "plugin/disk.h"
 
 #include <errno.h>
 #include <fcntl.h>

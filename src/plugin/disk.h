@@ -2,7 +2,7 @@
 #ifndef HR_DISK_H
 #define HR_DISK_H
 
-#include "connector/files/store.h"
+#include "plugin/store.h"
 
 /* Follows links, also one whose end does not exist yet. */
 void hr_disk_resolve(hr_path *path);

@@ -1,4 +1,4 @@
-#include "connector/files/store.h"
+#include "plugin/store.h"
 
 #include <ctype.h>
 #include <stdio.h>
