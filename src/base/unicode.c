@@ -27,27 +27,19 @@ __extension__ const uint8_t hr_ascii_classes[256] = {
 unsigned hr_wide_char_class(uint32_t code)
 {
     switch (utf8proc_category((int32_t)code)) {
-    case UTF8PROC_CATEGORY_LU:
-        return HR_CHAR_ALPHA | HR_CHAR_WORD | HR_CHAR_UPPER;
+    case UTF8PROC_CATEGORY_LU: return HR_CHAR_ALPHA | HR_CHAR_WORD | HR_CHAR_UPPER;
     case UTF8PROC_CATEGORY_LL:
     case UTF8PROC_CATEGORY_LT:
     case UTF8PROC_CATEGORY_LM:
-    case UTF8PROC_CATEGORY_LO:
-        return HR_CHAR_ALPHA | HR_CHAR_WORD;
-    case UTF8PROC_CATEGORY_ND:
-        return HR_CHAR_DECIMAL | HR_CHAR_WORD;
+    case UTF8PROC_CATEGORY_LO: return HR_CHAR_ALPHA | HR_CHAR_WORD;
+    case UTF8PROC_CATEGORY_ND: return HR_CHAR_DECIMAL | HR_CHAR_WORD;
     case UTF8PROC_CATEGORY_NL:
-    case UTF8PROC_CATEGORY_NO:
-        return HR_CHAR_WORD;
-    case UTF8PROC_CATEGORY_MN:
-        return HR_CHAR_MARK;
-    case UTF8PROC_CATEGORY_ZS:
-        return HR_CHAR_SPACE;
+    case UTF8PROC_CATEGORY_NO: return HR_CHAR_WORD;
+    case UTF8PROC_CATEGORY_MN: return HR_CHAR_MARK;
+    case UTF8PROC_CATEGORY_ZS: return HR_CHAR_SPACE;
     case UTF8PROC_CATEGORY_ZL:
-    case UTF8PROC_CATEGORY_ZP:
-        return HR_CHAR_SPACE | HR_CHAR_LINE_BREAK;
-    default:
-        return code == 0x85 ? HR_CHAR_SPACE | HR_CHAR_LINE_BREAK : 0;
+    case UTF8PROC_CATEGORY_ZP: return HR_CHAR_SPACE | HR_CHAR_LINE_BREAK;
+    default: return code == 0x85 ? HR_CHAR_SPACE | HR_CHAR_LINE_BREAK : 0;
     }
 }
 
@@ -76,17 +68,20 @@ void hr_char_put(hr_buf *out, uint32_t code)
         out->size += (size_t)utf8proc_encode_char((int32_t)code, out->data + out->size);
 }
 
+bool hr_char_is_lower(uint32_t code)
+{
+    return code < 0x80 ? code - 'a' < 26 : utf8proc_category((int32_t)code) == UTF8PROC_CATEGORY_LL;
+}
+
 uint32_t hr_char_fold(uint32_t code)
 {
+    if (code < 0x80)
+        return hr_ascii_lower((uint8_t)code);
     switch (code) { /* pairs that share an upper case of several letters */
-    case 0x1FD3:
-        return 0x390;
-    case 0x1FE3:
-        return 0x3B0;
-    case 0xFB05:
-        return 0xFB06;
-    default:
-        return (uint32_t)utf8proc_tolower(utf8proc_toupper((int32_t)code));
+    case 0x1FD3: return 0x390;
+    case 0x1FE3: return 0x3B0;
+    case 0xFB05: return 0xFB06;
+    default: return (uint32_t)utf8proc_tolower(utf8proc_toupper((int32_t)code));
     }
 }
 
@@ -170,8 +165,8 @@ static bool ignores_case(uint32_t code)
 /* Unicode's Cased, for what does not ignore case: letters, and some numerals and symbols. */
 static bool has_case(uint32_t code)
 {
-    static const uint32_t others[][2] = {{0xAA, 0xAA},       {0xBA, 0xBA},       {0x2160, 0x217F},
-                                         {0x24B6, 0x24E9},   {0x1F130, 0x1F149}, {0x1F150, 0x1F169},
+    static const uint32_t others[][2] = {{0xAA, 0xAA},      {0xBA, 0xBA},       {0x2160, 0x217F},
+                                         {0x24B6, 0x24E9},  {0x1F130, 0x1F149}, {0x1F150, 0x1F169},
                                          {0x1F170, 0x1F189}};
     for (size_t i = 0; i < HR_COUNT(others); i++)
         if (code >= others[i][0] && code <= others[i][1])

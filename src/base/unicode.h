@@ -47,6 +47,8 @@ HR_INLINE uint8_t hr_ascii_lower(uint8_t byte)
     return (uint8_t)(byte | ((uint8_t)(byte - 'A') < 26) << 5);
 }
 
+/* Of category Ll. */
+bool hr_char_is_lower(uint32_t code);
 /* The same for two code points exactly when re.IGNORECASE takes one for the other. */
 uint32_t hr_char_fold(uint32_t code);
 

@@ -14,5 +14,9 @@ extern const hr_transform_ops hr_with_columns_transform;
 extern const hr_transform_ops hr_group_parts_transform;
 extern const hr_transform_ops hr_group_totals_transform;
 extern const hr_transform_ops hr_sort_key_transform;
+extern const hr_transform_ops hr_doc_quality_transform;
+extern const hr_transform_ops hr_repetition_transform;
+extern const hr_transform_ops hr_profiler_transform;
+extern const hr_transform_ops hr_profiler_totals_transform;
 
 #endif

@@ -14,6 +14,10 @@ hr_status hr_text_column_find(hr_text_column *out, const hr_batch *batch, const 
                               const char *option, hr_error *err)
 {
     ptrdiff_t index = hr_type_find(batch->type, name, 0);
+    if (!batch->type->n_children && !hr_batch_rows(batch)) {
+        *out = (hr_text_column){0}; /* there were no documents, which might have had any field */
+        return HR_OK;
+    }
     if (index < 0 || batch->type->children[index]->facts & HR_FACT_ABSENT)
         return hr_fail(err, HR_DATA, "there is no column \"%s\"; name the text's column with %s",
                        name, option);
