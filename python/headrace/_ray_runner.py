@@ -8,8 +8,9 @@ import logging
 import os
 import time
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _arrow, _core, _runner
 from ._functions import Function
@@ -26,6 +27,9 @@ CANCEL_SECONDS = 5
 DEFAULT_RETRIES = 10
 # Enough waiting tasks to keep workers busy and to make a cluster grow, and few to cancel.
 TASKS_PER_SLOT = 4
+# Ray sends any result under 100 KB to the driver, and most parcels are that small.
+RESULTS_STAY_IN_STORE = {"RAY_max_direct_call_object_size": "0"}
+PATH_OPTIONS = ("_directory", "_filepath")
 
 
 def import_ray() -> Any:
@@ -34,6 +38,34 @@ def import_ray() -> Any:
     except ModuleNotFoundError as error:
         raise UsageError("Ray is not installed; pip install 'headrace[ray]'") from error
     return ray
+
+
+def connect(*, locally: bool | None = None, quiet: bool = False) -> Any:
+    """Starts a cluster or joins one. If `locally` does not say which, Ray decides."""
+    ray = import_ray()
+    if not ray.is_initialized():
+        address = None if locally is None else "local" if locally else os.getenv("RAY_ADDRESS", "auto")
+        settings = {"logging_level": logging.ERROR, "log_to_driver": False} if quiet else {}
+        try:
+            ray.init(address, **settings)
+        except ConnectionError as error:
+            raise UnavailableError(
+                "there is no Ray cluster to join; name one in RAY_ADDRESS, "
+                "or start one with --run_locally true"
+            ) from error
+    return ray
+
+
+class _Order(NamedTuple):
+    task: bytes
+    leaves: int
+    parcels: list[object]
+
+    def send(self, remote: Any, shipment: Shipment, **options: Any) -> list[object]:
+        """The references of its answer and of the parcels that it leaves."""
+        remote = remote.options(**options, num_returns=1 + self.leaves)
+        references = remote.remote(shipment, self.task, self.leaves, *self.parcels)
+        return list(references) if self.leaves else [references]
 
 
 class Shipment:
@@ -102,11 +134,10 @@ class _Tasks:
     """Each task goes to whichever worker Ray chooses."""
 
     def __init__(self, options: dict[str, Any]) -> None:
-        self._remote = _remote_task().options(**{"name": "headrace", **options})
+        self._options = {"name": "headrace", **options}
 
-    def start(self, shipment: Shipment, task: bytes) -> object | None:
-        reference: object = self._remote.remote(shipment, task)
-        return reference
+    def start(self, shipment: Shipment, order: _Order) -> list[object] | None:
+        return order.send(_remote_task(), shipment, **self._options)
 
     def cancel(self, running: list[object]) -> None:
         """Interrupts the tasks, so that they tidy up, and kills those that do not end."""
@@ -121,6 +152,7 @@ class _Actors:
     """Workers of the job's own, for a class or a GPU. They end once nothing refers to them."""
 
     def __init__(self, options: dict[str, Any], most: int) -> None:
+        options = options.copy()
         retries = options.pop("max_retries")
         self._class = _remote_actor().options(max_restarts=-1, max_task_retries=retries, **options)
         self._most = most
@@ -131,15 +163,15 @@ class _Actors:
             actor = self._class.remote()
             self._doing[actor.__ray_ready__.remote()] = actor
 
-    def start(self, shipment: Shipment, task: bytes) -> object | None:
+    def start(self, shipment: Shipment, order: _Order) -> list[object] | None:
         """None if no actor is free. One that Ray has not placed yet may never be."""
         free, _ = import_ray().wait(list(self._doing), timeout=0, fetch_local=False)
         if not free:
             return None
         actor = self._doing.pop(free[0])
-        reference: object = actor.run.remote(shipment, task)
-        self._doing[reference] = actor
-        return reference
+        references = order.send(actor.run, shipment)
+        self._doing[references[0]] = actor
+        return references
 
     def cancel(self, running: list[object]) -> None:
         """Ray cannot interrupt an actor. Idle ones would live as long as the traceback."""
@@ -157,17 +189,25 @@ def _still_running(tasks: list[object]) -> list[object]:
 
 
 class RayRunner:
-    def __init__(self, job: Job | None = None, *, quiet: bool = False) -> None:
+    def __init__(
+        self,
+        job: Job | None = None,
+        *,
+        quiet: bool = False,
+        workers: int | None = None,
+        worker_options: Mapping[str, Any] | None = None,
+    ) -> None:
         self._job = job or Job()
         self._quiet = quiet
-        self._queued: deque[tuple[int, bytes]] = deque()
+        self._most_workers = workers
+        self._worker_options = worker_options or {}
+        self._queued: deque[tuple[int, bytes, int]] = deque()
         self._running: dict[object, int] = {}
+        self._parcels: dict[int, list[object]] = {}  # by the task that left them
+        self._leaving = self._results_stay = False
 
     def start(self, exported: str) -> int:
-        ray = self._ray = import_ray()
-        if not ray.is_initialized():
-            quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
-            ray.init(**quiet if self._quiet else {})
+        self._ray = connect(quiet=self._quiet)
         self._exported = exported
         settings = Shipment(Job(), exported)
         retries = settings.integer("max_retries")
@@ -176,39 +216,59 @@ class RayRunner:
             "num_cpus": 1,
             "max_retries": DEFAULT_RETRIES if retries is None else retries,
             **(_runner.ray_options.get() or {}),
+            **self._worker_options,
             **needs,
         }
         slots = _slots(options)
-        concurrency = min(filter(None, [settings.integer("threads"), most]), default=None)
+        limits = [settings.integer("threads"), self._most_workers, most]
+        concurrency = min(filter(None, limits), default=None)
         self.parallelism = concurrency or slots
         self._most_running = concurrency or slots * TASKS_PER_SLOT
         if settings.integer("max_rows_per_second"):  # the engine shares it among this many
             self._most_running = self.parallelism
         classes = any(isinstance(each, Function) and each.is_class for each in self._job.plugins)
-        self._workers: _Tasks | _Actors = (
-            _Actors(options, self.parallelism)
-            if classes or needs.get("num_gpus")
-            else _Tasks(options)
-        )
+        self._options, self._on_actors = options, bool(classes or needs.get("num_gpus"))
+        self._workers = self._hire(options)
         return self.parallelism
+
+    def _hire(self, options: dict[str, Any]) -> _Tasks | _Actors:
+        return _Actors(options, self.parallelism) if self._on_actors else _Tasks(options)
 
     @functools.cached_property
     def shipment(self) -> Shipment:
         """Made for the first task, so that a user's sink travels as its `begin` left it."""
         return Shipment(self._job, self._exported)
 
-    def submit(self, index: int, task: bytes) -> None:
-        self._queued.append((index, task))
+    def submit(self, index: int, task: bytes, leaves: int) -> None:
+        if leaves < 0 or (leaves and not self._leaving):
+            self._parcels.clear()
+        self._leaving = leaves > 0
+        if self._leaving and not self._results_stay:
+            own = self._options.get("runtime_env") or {}
+            variables = {**own.get("env_vars", {}), **RESULTS_STAY_IN_STORE}
+            self._workers = self._hire(self._options | {"runtime_env": {**own, "env_vars": variables}})
+            self._results_stay = True
+        self._queued.append((index, task, leaves))
+
+    def _start_next(self) -> bool:
+        index, task, leaves = self._queued[0]
+        taken = [] if leaves else [left[index] for _, left in sorted(self._parcels.items())]
+        started = self._workers.start(self.shipment, _Order(task, max(leaves, 0), taken))
+        if started is None:
+            return False
+        self._queued.popleft()
+        self._running[started[0]] = index
+        if leaves > 0:
+            self._parcels[index] = started[1:]
+        return True
 
     def wait(self) -> tuple[int, bytes, object | None] | None:
         import pyarrow as pa
 
         if isinstance(self._workers, _Actors):
             self._workers.grow(len(self._queued) + len(self._running))
-        while self._queued and len(self._running) < self._most_running:
-            if (started := self._workers.start(self.shipment, self._queued[0][1])) is None:
-                break
-            self._running[started] = self._queued.popleft()[0]
+        while self._queued and len(self._running) < self._most_running and self._start_next():
+            pass
         if not self._running:
             time.sleep(WAIT_SECONDS)
             return None
@@ -228,6 +288,7 @@ class RayRunner:
 
     def cancel(self) -> None:
         self._queued.clear()
+        self._parcels.clear()
         running, self._running = list(self._running), {}
         self._workers.cancel(running)
 
@@ -240,32 +301,39 @@ def _remote_task() -> Any:
 @functools.cache
 def _remote_actor() -> Any:
     class Headrace:
-        def run(self, shipment: Shipment, task: bytes) -> object:
-            return _run_task(shipment, task)
+        def run(self, shipment: Shipment, task: bytes, leaves: int, *parcels: object) -> object:
+            return _run_task(shipment, task, leaves, *parcels)
 
     return import_ray().remote(Headrace)
 
 
-def _run_task(shipment: Shipment, task: bytes) -> tuple[bytes, pa.Buffer | None]:
-    """Rows go back as one IPC buffer, which Ray moves far faster than a table of many chunks."""
+def _run_task(shipment: Shipment, task: bytes, leaves: int, *parcels: object) -> object:
     import pyarrow as pa
 
     with shipment.unpack().call() as call:
-        (receipt, rows), _ = _core.run_task(task, *call)
-    if rows is None:
-        return receipt, None
+        (receipt, rows, left), _ = _core.run_task(task, parcels, leaves, call)
+    answer = receipt, None if rows is None else _packed(rows)
+    return (answer, *map(pa.py_buffer, left)) if leaves else answer
+
+
+def _packed(rows: object) -> pa.Buffer:
+    """One IPC buffer, which Ray moves far faster than a table of many chunks."""
+    import pyarrow as pa
+
     packed = pa.BufferOutputStream()
     with _arrow.import_reader(rows) as reader, pa.ipc.new_stream(packed, reader.schema) as writer:
         for batch in reader:
             writer.write_batch(batch)
-    return receipt, packed.getvalue()
+    return packed.getvalue()
 
 
 def _with_absolute_paths(job: dict[str, Any]) -> dict[str, Any]:
     """A worker has a working folder and a home of its own."""
     ends = filter(None, [job.get("source"), *job.get("sinks", ())])
-    files = [end for end in ends if end.get("type", "files") == "files"]
+    files = [end for end in ends if end.get("type", "files") in ("files", "mirror")]
     places = [(end, "location") for end in files]
+    steps = job.get("steps") or ()
+    places += [(step, name) for step in steps for name in step if name.endswith(PATH_OPTIONS)]
     for owner, option in *places, (job, "rejects"), (job, "spill_dir"):
         if isinstance(owner.get(option), str):
             owner[option] = _absolute(owner[option])

@@ -19,7 +19,8 @@ class Runner(Protocol):
     def start(self, exported: str) -> int:
         """Takes the job as other processes need it. Returns how many tasks can run at once."""
 
-    def submit(self, index: int, task: bytes) -> None: ...
+    def submit(self, index: int, task: bytes, leaves: int) -> None:
+        """The task leaves this many parcels. With 0 it takes some, and with -1 it does neither."""
 
     def wait(self) -> tuple[int, bytes, object | None] | None:
         """The index, receipt and stream capsule of a task that ends within 100 ms."""

@@ -1,6 +1,8 @@
 /* A Python object as a job's runner; _runner.Runner describes it. */
 #include "native.h"
 
+#define NO_PARCELS ((size_t)-1)
+
 /* Keeps the first exception for hr_py_runner_end, so that the engine tidies up with none set. */
 static hr_status fail(hr_py_runner *runner, hr_error *err)
 {
@@ -23,16 +25,22 @@ static hr_status fail(hr_py_runner *runner, hr_error *err)
     return rc;
 }
 
-static hr_status submit(void *user, size_t index, hr_bytes task, hr_error *err)
+static hr_status submit_with_parcels(void *user, size_t index, hr_bytes task, size_t leaves,
+                                     hr_error *err)
 {
     hr_py_runner *runner = user;
     PyGILState_STATE gil = PyGILState_Ensure();
-    PyObject *done = PyObject_CallMethod(runner->object, "submit", "ny#", (Py_ssize_t)index,
-                                         task.data, (Py_ssize_t)task.size);
+    PyObject *done = PyObject_CallMethod(runner->object, "submit", "ny#n", (Py_ssize_t)index,
+                                         task.data, (Py_ssize_t)task.size, (Py_ssize_t)leaves);
     hr_status rc = done ? HR_OK : fail(runner, err);
     Py_XDECREF(done);
     PyGILState_Release(gil);
     return rc;
+}
+
+static hr_status submit(void *user, size_t index, hr_bytes task, hr_error *err)
+{
+    return submit_with_parcels(user, index, task, NO_PARCELS, err);
 }
 
 static bool unpack_answer(PyObject *answer, size_t *index, hr_buf *receipt,
@@ -94,7 +102,8 @@ hr_status hr_py_runner_start(hr_py_runner *runner, hr_job *job, hr_error *err)
     runner->ops = (hr_runner_ops){.parallelism = count ? PyLong_AsLongLong(count) : 0,
                                   .submit = submit,
                                   .wait = wait_for_one,
-                                  .cancel = cancel};
+                                  .cancel = cancel,
+                                  .submit_with_parcels = submit_with_parcels};
     if (PyErr_Occurred())
         rc = fail(runner, err);
     if (rc == HR_OK)

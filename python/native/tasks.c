@@ -155,13 +155,53 @@ static hr_status do_run_task(hr_job *job, void *out, hr_error *err)
     return hr_job_run_task(job, work->order, &work->answer, work->rows, err);
 }
 
+static bool add_parcels(hr_job *job, PyObject *parcels)
+{
+    for (Py_ssize_t i = 0; i < PyTuple_Size(parcels); i++) {
+        hr_error err;
+        Py_buffer view;
+        if (PyObject_GetBuffer(PyTuple_GetItem(parcels, i), &view, PyBUF_SIMPLE) < 0)
+            return false;
+        hr_status rc = hr_job_add_parcel(job, (hr_bytes){view.buf, (size_t)view.len}, &err);
+        PyBuffer_Release(&view);
+        if (rc != HR_OK)
+            hr_py_raise(&err);
+        if (rc != HR_OK)
+            return false;
+    }
+    return true;
+}
+
+static PyObject *parcels_left(const hr_job *job, Py_ssize_t count)
+{
+    PyObject *left = PyList_New(count);
+    for (Py_ssize_t i = 0; left && i < count; i++) {
+        hr_bytes parcel = hr_job_parcel(job, (size_t)i);
+        PyObject *bytes = PyBytes_FromStringAndSize((char *)parcel.data, (Py_ssize_t)parcel.size);
+        if (!bytes || PyList_SetItem(left, i, bytes) < 0)
+            Py_CLEAR(left);
+    }
+    return left;
+}
+
+/* Takes the task, its parcels, how many it leaves, and the usual arguments as one tuple. */
 static PyObject *run_task(PyObject *Py_UNUSED(module), PyObject *args)
 {
     piece work = {0};
+    Py_ssize_t leaves;
+    PyObject *task, *parcels, *call, *runner;
+    if (!PyArg_ParseTuple(args, "OO!nO!", &task, &PyTuple_Type, &parcels, &leaves, &PyTuple_Type,
+                          &call) ||
+        !borrow_bytes(&work.order, task))
+        return NULL;
     PyObject *rows = hr_py_new_stream(&work.rows);
-    PyObject *summary = perform_piece(args, 1, do_run_task, &work, NULL);
-    PyObject *result = Py_BuildValue("(NO)N", take_bytes(&work.answer),
-                                     summary && work.rows->release ? rows : Py_None, summary);
+    hr_job *job = rows ? hr_py_open_job(call, &runner) : NULL;
+    PyObject *summary =
+        job && add_parcels(job, parcels) ? hr_py_call(job, runner, do_run_task, &work) : NULL;
+    PyObject *left = summary ? parcels_left(job, leaves) : NULL;
+    hr_py_free_job(job);
+    PyObject *result = Py_BuildValue("(NON)N", take_bytes(&work.answer),
+                                     summary && work.rows->release ? rows : Py_None, left, summary);
     Py_XDECREF(rows);
     return result;
 }
