@@ -79,6 +79,7 @@ typedef enum hr_status {
     HR_NOMEM,
     HR_CANCELLED,
     HR_CALLBACK, /* a user's own source, sink or transform failed */
+    HR_ABORTED,  /* as that, and it ends even a job that is done file by file */
 } hr_status;
 
 typedef struct hr_error {
@@ -640,7 +641,8 @@ typedef struct hr_transform_ops {
     hr_status (*flush)(void *state, hr_step *step, hr_error *err);
     void (*close)(void *state);
 
-    /* For a sequential step, so that a checkpoint can go on from the end of a file. */
+    /* For a sequential step, so that a checkpoint can go on from the end of a file. After
+     * HR_UNAVAILABLE from `save`, it goes on from an earlier one, or from the start. */
     hr_status (*save)(void *state, hr_buf *out, hr_error *err);
     hr_status (*restore)(void *state, hr_bytes saved, hr_error *err);
 

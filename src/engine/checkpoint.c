@@ -282,6 +282,12 @@ hr_status hr_mirror_save_state(hr_run *run, size_t step, size_t task, hr_error *
          json_array_insert_new(file->states, step, hr_json_from_bytes(hr_buf_bytes(&state)))))
         rc = hr_no_memory(err);
     hr_buf_free(&state);
+    if (rc == HR_UNAVAILABLE) {
+        json_decref(file->states);
+        file->states = NULL;
+        file->saves = false;
+        rc = HR_OK;
+    }
     double now = hr_seconds();
     pthread_mutex_lock(&mirror->lock);
     mirror->next_save =

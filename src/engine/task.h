@@ -63,7 +63,7 @@ typedef struct hr_receipt {
 static inline bool hr_is_own_fault(hr_status status)
 {
     return status != HR_OK && status != HR_CANCELLED && status != HR_NOMEM &&
-           status != HR_UNAVAILABLE;
+           status != HR_UNAVAILABLE && status != HR_ABORTED;
 }
 
 /* An order also carries what the leader's run has learnt: its id, the source's traits and the
