@@ -25,6 +25,9 @@ static const hr_transform_ops *const transforms[] = {&hr_select_transform,
                                                      &hr_group_parts_transform,
                                                      &hr_group_totals_transform,
                                                      &hr_rebatch_transform,
+                                                     &hr_doc_id_transform,
+                                                     &hr_ededup_transform,
+                                                     &hr_fdedup_transform,
                                                      NULL};
 
 static hr_status add(hr_plugins *plugins, hr_plugin plugin, int version, bool whole, hr_error *err)

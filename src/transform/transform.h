@@ -18,5 +18,8 @@ extern const hr_transform_ops hr_doc_quality_transform;
 extern const hr_transform_ops hr_repetition_transform;
 extern const hr_transform_ops hr_profiler_transform;
 extern const hr_transform_ops hr_profiler_totals_transform;
+extern const hr_transform_ops hr_doc_id_transform;
+extern const hr_transform_ops hr_ededup_transform;
+extern const hr_transform_ops hr_fdedup_transform;
 
 #endif
