@@ -21,7 +21,7 @@ C_FILES = $(shell find $(wildcard include src python tests bench examples) -name
 OPTIONS_asan := -DHEADRACE_SANITIZE=address,undefined
 OPTIONS_tsan := -DHEADRACE_SANITIZE=thread -DHEADRACE_PYTHON=OFF
 
-.PHONY: build setup servers run test pytest chaos format sanitize asan tsan bench clean
+.PHONY: build setup servers run test pytest chaos format sanitize sanitized-builds asan tsan bench clean
 .PHONY: old-ray frameworks test-frameworks test-data-prep-kit lint lint-layout lint-python lint-c
 .NOTPARALLEL:
 
@@ -106,6 +106,10 @@ format: setup
 	$(VENV)/bin/ruff format
 
 sanitize: asan tsan
+
+sanitized-builds: build/asan/build.ninja build/tsan/build.ninja
+	cmake --build build/asan -j $(JOBS)
+	cmake --build build/tsan -j $(JOBS) --target c_tests
 
 # A finding must not pass for the command's own exit status 1.
 asan: export ASAN_OPTIONS := exitcode=99
