@@ -102,7 +102,9 @@ def test_classes(c, characters):
 @pytest.mark.parametrize("context", ["{}", "{}Σ", "A{}Σ", "AΣ{}", "AΣ{}A"])
 def test_lower_with_each_neighbour_of_a_sigma(c, characters, context):
     text = "\n".join(map(context.format, characters))
-    lines = zip(appended(c, c.hr_unicode_lower, text).split("\n"), text.lower().split("\n"), strict=True)
+    lines = zip(
+        appended(c, c.hr_unicode_lower, text).split("\n"), text.lower().split("\n"), strict=True
+    )
     assert [ascii(pair) for pair in lines if pair[0] != pair[1]] == []
 
 
@@ -125,7 +127,8 @@ def test_folding_is_that_of_ignorecase(c, characters):
 @given(st.text(" \t\r\n\v\x1c\x1f\x85\xa0\u2028\u3000aéΣİ😀\u0301\u0323", max_size=40))
 def test_cutting(c, text):
     assert c.hr_unicode_length(Bytes.of(text)) == len(text)
-    assert str(c.hr_unicode_strip(whole := Bytes.of(text))) == text.strip(), whole
+    whole = Bytes.of(text)  # what is stripped borrows from it
+    assert str(c.hr_unicode_strip(whole)) == text.strip()
     assert items(c.hr_unicode_next_word, text) == text.split()
     assert items(c.hr_unicode_next_line, text) == text.splitlines()
     assert appended(c, c.hr_unicode_lower, text) == text.lower()
@@ -134,3 +137,4 @@ def test_cutting(c, text):
 
 def test_a_broken_byte_is_one_replacement_character(c):
     assert appended(c, c.hr_unicode_lower, b"\x80A\xff\xce\xa3\xe2") == "\ufffda\ufffdσ\ufffd"
+    assert c.hr_unicode_length(Bytes.of(b"\x80A\xff\xce\xa3\xe2")) == 5

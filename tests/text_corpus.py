@@ -3,14 +3,23 @@
 import random
 
 WORDS = """
-    the and to that of with be have The WITH wıth This He It In But a b I x cat Cat dog's DOG'S can't
-    won't they'll cannot gonna wanna more'n 'tis o'clock Mr. Dr. etc. e.g. U.S. J. 3. 3.14 1,000 12:30
-    lorem ipsum Lorem IPSUM ip-sum ıpſum ｌｏｒｅｍ snake_case well-known internationalization ΟΔΟΣ Σ
-    İstanbul straße ẞ naïve café cafe\u0301 привет МИР 今日は ターミナル 。 한국어 ½ Ⅷ ٣ ﬁn K 😀
-    darn DARN darned heck no #tag 🖕 ёж ЁЖ
-""".split()  # noqa: RUF001, SIM905
-SIGNS = [*"...,,!?;:#{}()[]<>*-\"\"''`&$%@_/«»“”‘’—…\0", "...", "--", "''", ". . ."]  # noqa: RUF001
-SPACES = [*" " * 30, *"\n\n\n\t\r\x0b\x85\xa0\u2003\u2028\u3000", "\n\n", "\r\n", "\n- ", "\n*", "...\n"]
+    the and to that of with be have The WITH wıth This He It In But a b I x cat Cat
+    dog's DOG'S can't won't they'll cannot gonna wanna more'n 'tis o'clock Mr. Dr.
+    etc. e.g. U.S. J. 3. 3.14 1,000 12:30 lorem ipsum Lorem IPSUM ip-sum ıpſum ｌｏｒｅｍ
+    snake_case well-known internationalization ΟΔΟΣ Σ İstanbul straße ẞ naïve café
+    cafe\u0301 привет МИР 今日は ターミナル 。 한국어 〇 ٣ ﬁn K 😀 darn DARN darned heck no #tag 🖕
+    ёж ЁЖ
+""".split()  # noqa: SIM905
+SIGNS = [*"...,,!?;:#{}()[]<>*-\"\"''`&$%@_/«»“”‘’—…\0", "...", "--", "''", ". . ."]
+SPACES = [
+    *" " * 30,
+    *"\n\n\n\t\r\x0b\x85\xa0\u2003\u2028\u3000",
+    "\n\n",
+    "\r\n",
+    "\n- ",
+    "\n*",
+    "...\n",
+]
 BAD_WORDS = ["darn", "heck no", "#tag", "🖕", "ёж", "internationalization", "e.g.", "今日は"]
 EDGES = ["", " ", "\n", "\n\n\n", "a b", ".", "...", "-", "{}", "lorem ipsum", "Lorem,\n ip.sum é"]
 

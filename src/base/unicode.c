@@ -2,6 +2,8 @@
 
 #include <utf8proc.h>
 
+#include "base/utf8.h"
+
 #define REPLACEMENT 0xFFFD
 #define DOTTED_CAPITAL_I 0x130
 #define CAPITAL_SIGMA 0x3A3
@@ -98,6 +100,11 @@ size_t hr_unicode_length(hr_bytes text)
     if (hr_unicode_is_ascii(text))
         return text.size;
     size_t length = 0;
+    if (hr_utf8_valid(text.data, text.size)) {
+        for (size_t i = 0; i < text.size; i++)
+            length += (text.data[i] & 0xC0) != 0x80;
+        return length;
+    }
     for (const uint8_t *at = text.data, *end = at + text.size; at < end; length++)
         hr_char_next(&at, end);
     return length;
@@ -233,7 +240,7 @@ void hr_unicode_lower(hr_buf *out, hr_bytes text)
 static void normalize_piece(hr_buf *out, hr_bytes piece, hr_normal_form form)
 {
     utf8proc_option_t options =
-        form == HR_NFD ? UTF8PROC_DECOMPOSE : UTF8PROC_COMPOSE | UTF8PROC_COMPAT;
+        form == HR_NFD ? UTF8PROC_DECOMPOSE : UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_STABLE;
     size_t aligned = (out->size + 3) & ~(size_t)3;
     for (size_t room = piece.size; hr_buf_reserve(out, 4 * room + 8);) {
         int32_t *codes = (void *)(out->data + aligned);

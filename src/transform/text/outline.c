@@ -18,12 +18,16 @@ static uint8_t outline_of(uint32_t code)
     return (class & HR_CHAR_WORD ? HR_OUTLINE_NUMBERS : HR_OUTLINE_SIGNS) | (folded & 0x0F);
 }
 
-static size_t put_outline(uint8_t *out, hr_bytes text)
+static size_t put_outline(hr_outline *outline, uint8_t *out, hr_bytes text)
 {
     uint8_t *start = out;
     for (const uint8_t *at = text.data, *end = at + text.size; at < end;) {
         if (*at >= 0x80) {
-            *out++ = outline_of(hr_char_next(&at, end));
+            uint32_t code = hr_char_next(&at, end);
+            uint32_t *known = &outline->recent[code % HR_COUNT(outline->recent)];
+            if (*known >> 8 != code)
+                *known = code << 8 | outline_of(code);
+            *out++ = (uint8_t)*known;
         } else if (end - at < 16) {
             *out++ = *at++;
         } else {
@@ -51,7 +55,7 @@ bool hr_outline_set(hr_outline *outline, hr_bytes text)
     if (hr_unicode_is_ascii(text))
         memcpy(data, text.data, text.size);
     else
-        length = put_outline(data, text);
+        length = put_outline(outline, data, text);
     memset(data - LEAD, '\n', LEAD);
     memset(data + length, ' ', TAIL);
     data[length] = '\n';

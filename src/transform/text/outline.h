@@ -14,6 +14,7 @@ typedef struct hr_outline {
     size_t length;
     const uint8_t *words; /* a bit for each byte that is \w, with 64 zeros after the last */
     hr_buf memory;
+    uint32_t recent[1024]; /* code points met before, each shifted past its byte */
 } hr_outline;
 
 /* False when memory is out. */

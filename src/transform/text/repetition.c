@@ -8,6 +8,7 @@
 
 #define FIRST_DUPLICATE_GRAM 5
 #define LAST_GRAM 10
+#define BUCKETS_PER_GRAM 16
 
 enum { LINES, PARAGRAPHS, LINE_CHARACTERS, PARAGRAPH_CHARACTERS, BIGRAMS };
 #define N_MEASURES (BIGRAMS + LAST_GRAM - 1)
@@ -49,6 +50,7 @@ typedef struct finder {
     hr_tokens tokens;
     hr_buf joined, starts; /* the tokens end to end, and a size_t for each one's place there */
     hr_buf tallies;
+    hr_buf buckets, suspects; /* of the n-grams, as `find_suspects` leaves them */
     bool failed;
 } finder;
 
@@ -57,7 +59,7 @@ static bool forget(finder *state, size_t expected)
 {
     hr_ordinals *seen = &state->seen;
     state->failed |= seen->long_keys.failed;
-    if (seen->mask > 16 * expected + 1024)
+    if (seen->mask > 16 * expected + 512)
         hr_ordinals_clear(seen);
     else if (seen->count)
         memset(seen->slots, 0, (seen->mask + 1) * sizeof *seen->slots);
@@ -99,21 +101,24 @@ static void measure_pieces(finder *state, hr_bytes text, const char *separator, 
     *character_share = hr_ratio(characters, length);
 }
 
-static bool join_tokens(finder *state, bool spaced)
+static bool join_tokens(finder *state, hr_bytes text, bool spaced)
 {
-    hr_buf *joined = &state->joined;
-    joined->size = 0;
-    if (!hr_buf_reserve(&state->starts, (state->tokens.count + 1) * sizeof(size_t)))
+    /* A token gains a space at most, and a quote one more byte. */
+    size_t count = state->tokens.count, size = 0;
+    if (!hr_buf_reserve(&state->starts, (count + 1) * sizeof(size_t)) ||
+        !hr_buf_reserve(&state->joined, text.size + 2 * count + sizeof(uint64_t)))
         return false;
     size_t *starts = (size_t *)state->starts.data;
-    for (size_t i = 0; i < state->tokens.count; i++) {
-        starts[i] = joined->size;
-        hr_buf_put(joined, state->tokens.items[i].data, state->tokens.items[i].size);
-        if (spaced)
-            hr_buf_byte(joined, ' ');
+    uint8_t *joined = state->joined.data;
+    for (size_t i = 0; i < count; i++) {
+        hr_bytes token = state->tokens.items[i];
+        starts[i] = size;
+        memcpy(joined + size, token.data, token.size);
+        joined[size + token.size] = ' ';
+        size += token.size + spaced;
     }
-    starts[state->tokens.count] = joined->size;
-    return !joined->failed;
+    starts[count] = size;
+    return true;
 }
 
 HR_INLINE hr_bytes gram_at(const finder *state, size_t first, size_t n)
@@ -122,38 +127,74 @@ HR_INLINE hr_bytes gram_at(const finder *state, size_t first, size_t n)
     return (hr_bytes){state->joined.data + starts[first], starts[first + n] - starts[first]};
 }
 
+HR_INLINE uint64_t rough_hash(hr_bytes gram)
+{
+    uint64_t head = hr_load_u64(gram.data);
+    uint64_t ends = gram.size < 8
+                        ? head << (64 - 8 * gram.size)
+                        : head * 0xD6E8FEB86659FD93 + hr_load_u64(gram.data + gram.size - 8);
+    return (ends + gram.size) * 0x9E3779B97F4A7C15;
+}
+
+/* Lists the n-grams whose rough hash shares a bucket with another's, and returns their number. Most
+ * are alone in theirs, and so need no place in the table. */
+static size_t find_suspects(finder *state, size_t n)
+{
+    if (state->tokens.count <= n)
+        return 0;
+    size_t count = state->tokens.count - n + 1, found = 0;
+    int shift = __builtin_clzll(BUCKETS_PER_GRAM * count);
+    size_t n_buckets = (UINT64_MAX >> shift) + 1;
+    state->failed |= !hr_buf_reserve(&state->buckets, n_buckets) ||
+                     !hr_buf_reserve(&state->suspects, count * sizeof(size_t));
+    if (state->failed)
+        return 0;
+    uint8_t *buckets = memset(state->buckets.data, 0, n_buckets);
+    size_t *suspects = (size_t *)state->suspects.data;
+    for (size_t i = 0; i < count; i++)
+        suspects[i] = rough_hash(gram_at(state, i, n)) >> shift;
+    for (size_t i = 0; i < count; i++)
+        buckets[suspects[i]] = (uint8_t)(buckets[suspects[i]] << 1 | 1);
+    for (size_t i = 0; i < count; i++) {
+        bool shared = buckets[suspects[i]] > 1;
+        suspects[found] = i;
+        found += shared;
+    }
+    return forget(state, found) ? found : 0;
+}
+
 /* The characters in all occurrences of the commonest n-gram; the earliest wins a tie. */
 static size_t commonest_characters(finder *state, size_t n)
 {
-    size_t count = state->tokens.count;
-    if (count < n || !forget(state, count))
+    if (state->tokens.count < n)
         return 0;
-    tally *tallies = (tally *)state->tallies.data, *best = tallies;
-    for (size_t i = 0, distinct = 0; i + n <= count; i++) {
-        uint32_t number = recall(&state->seen, gram_at(state, i, n));
+    size_t count = find_suspects(state, n);
+    const size_t *suspects = (const size_t *)state->suspects.data;
+    tally *tallies = (tally *)state->tallies.data, best = {.count = 1};
+    for (size_t i = 0, distinct = 0; i < count; i++) {
+        uint32_t number = recall(&state->seen, gram_at(state, suspects[i], n));
         if (!number) {
-            tallies[distinct++] = (tally){.first = i, .count = 1};
+            tallies[distinct++] = (tally){.first = suspects[i], .count = 1};
             continue;
         }
         tally *again = &tallies[number - 1];
         again->count++;
-        if (again->count > best->count || (again->count == best->count && again < best))
-            best = again;
+        if (again->count > best.count || (again->count == best.count && again->first < best.first))
+            best = *again;
     }
-    return (hr_unicode_length(gram_at(state, best->first, n)) - 1) * best->count;
+    return (hr_unicode_length(gram_at(state, best.first, n)) - 1) * best.count;
 }
 
 /* The characters in n-grams that were seen before; no two of those overlap. */
 static size_t repeated_characters(finder *state, size_t n)
 {
-    size_t characters = 0;
-    if (!forget(state, state->tokens.count))
-        return 0;
-    for (size_t i = 0; i + n <= state->tokens.count; i++) {
-        hr_bytes gram = gram_at(state, i, n);
-        if (recall(&state->seen, gram)) {
+    size_t count = find_suspects(state, n), characters = 0;
+    const size_t *suspects = (const size_t *)state->suspects.data;
+    for (size_t i = 0, next = 0; i < count; i++) {
+        hr_bytes gram = gram_at(state, suspects[i], n);
+        if (suspects[i] >= next && recall(&state->seen, gram)) {
             characters += hr_unicode_length(gram);
-            i += n - 1;
+            next = suspects[i] + n;
         }
     }
     return characters;
@@ -172,12 +213,12 @@ static bool measure(void *opened, hr_bytes text, double *values)
     measure_pieces(state, text, "\n", length, &values[LINES], &values[LINE_CHARACTERS]);
     measure_pieces(state, stripped, "\n\n", length, &values[PARAGRAPHS],
                    &values[PARAGRAPH_CHARACTERS]);
-    if (!hr_tokens_set(&state->tokens, text) || !join_tokens(state, true) ||
+    if (!hr_tokens_set(&state->tokens, text) || !join_tokens(state, text, true) ||
         !hr_buf_reserve(&state->tallies, state->tokens.count * sizeof(tally)))
         return false;
     for (; n < FIRST_DUPLICATE_GRAM; n++)
         values[BIGRAMS + n - 2] = hr_ratio(commonest_characters(state, n), length);
-    if (!join_tokens(state, false))
+    if (!join_tokens(state, text, false))
         return false;
     for (; n <= LAST_GRAM; n++)
         values[BIGRAMS + n - 2] = hr_ratio(repeated_characters(state, n), length);
@@ -239,6 +280,8 @@ static void close_finder(void *opened)
     hr_buf_free(&state->joined);
     hr_buf_free(&state->starts);
     hr_buf_free(&state->tallies);
+    hr_buf_free(&state->buckets);
+    hr_buf_free(&state->suspects);
     free(state);
 }
 

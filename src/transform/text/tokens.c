@@ -202,6 +202,13 @@ static void put_unfused(hr_tokens *tokens, const uint8_t *text, size_t size, boo
         put(tokens, text + at, first);
         put(tokens, text + at + first, whole - first);
         done = at + whole;
+        /* Anywhere else, the apostrophe of these two has left already as an opening quote. */
+        if (word_at(&token, done, "'tis") || word_at(&token, done, "'twas")) {
+            whole = hr_ascii_lower(text[done + 2]) == 'i' ? 4 : 5;
+            put(tokens, text + done, 2);
+            put(tokens, text + done + 2, whole - 2);
+            done += whole;
+        }
     }
     put(tokens, text + done, size - done);
 }
