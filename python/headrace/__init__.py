@@ -7,6 +7,7 @@ orders.write_parquet("orders")
 """
 
 from . import _before_core, _core, aggregate  # noqa: F401
+from ._command import TransformLauncher
 from ._compute import ActorPoolStrategy, TaskPoolStrategy
 from ._connectors import Datasink, Datasource, WriteTask
 from ._csv import csv_sink, read_csv
@@ -65,6 +66,7 @@ __all__ = [
     "StorageError",
     "Summary",
     "TaskPoolStrategy",
+    "TransformLauncher",
     "UnavailableError",
     "UsageError",
     "WriteTask",

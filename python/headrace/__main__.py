@@ -1,17 +1,14 @@
 """The `headrace` command."""
 
-import os
 import signal
 import sys
 
-from . import _arrow, _core
-from ._ray_runner import RayRunner
+from ._command import run_command
 
 
 def main() -> int:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `headrace head | head -1` ends quietly
-    _arrow.locate()
-    return _core.main(tuple(map(os.fsencode, sys.argv)), RayRunner(quiet=True))
+    return run_command(sys.argv)
 
 
 if __name__ == "__main__":

@@ -94,7 +94,7 @@ class Compute:
 
     def environment(self, worker: int, gpus_taken: float) -> dict[str, str]:
         """`gpus_taken` are the earlier steps', which this one shares only if it must."""
-        threads = self.ray_options.get("num_cpus") or cores() / self.processes()
+        threads = self.ray_options.get("num_cpus") or cores() / max(self.processes(), 1)
         variables = {"OMP_NUM_THREADS": str(max(int(threads), 1)), **os.environ}
         if self.gpus:
             shares = self._gpu_shares()

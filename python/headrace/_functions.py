@@ -6,7 +6,7 @@ import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 from ._compute import Compute
 from .errors import UsageError
@@ -17,7 +17,25 @@ if TYPE_CHECKING:
 ROWS_AT_ONCE = 8192
 """The most rows that are Python objects at one time, for each worker."""
 
-Apply: TypeAlias = Callable[["pa.RecordBatch"], Iterator["pa.Table"]]
+
+class Request(NamedTuple):
+    """What a transform's worker gets, where a function's gets a batch."""
+
+    method: str
+    argument: Any = None
+    table: pa.Table | None = None
+    first: bool = False
+    """Of its run of rows."""
+
+
+class Note(NamedTuple):
+    """What it says between its tables."""
+
+    kind: str
+    value: Any = None
+
+
+Apply: TypeAlias = Callable[["pa.RecordBatch | Request"], Iterator["pa.Table | Note"]]
 Wanted: TypeAlias = Callable[[], bool]
 
 
@@ -41,6 +59,10 @@ class Function:
     @property
     def is_class(self) -> bool:
         return isinstance(self.fn, type)
+
+    def processes(self) -> int:
+        """The most worker processes on this machine; 0 to be called in this one."""
+        return self.compute.processes()
 
     def start(self, wanted: Wanted) -> Apply:
         """Constructs a class. A loop over rows ends early once they are not `wanted`."""

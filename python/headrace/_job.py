@@ -7,7 +7,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, TypeVar
 
 from . import _arrow, _core, _plugins, _runner
@@ -71,8 +71,8 @@ class Summary:
     """The columns whose values share no Arrow type, and so are kept as JSON."""
     warnings: list[str] = field(default_factory=list)
     """What may be a mistake, such as a filter on a field that no document has."""
-    counters: dict[str, int] = field(default_factory=dict)
-    """Whatever else the engine and the sinks counted."""
+    counters: dict[str, Any] = field(default_factory=dict)
+    """Whatever else the engine, the steps and the sinks counted."""
 
     @classmethod
     def parse(cls, text: str) -> Summary:
@@ -98,9 +98,14 @@ class Job:
             from .ray._exchange import spread
 
             job, sinks = spread(self, sinks)
+        on_ray = _runner.ray_options.get() is not None
+        plugins, runtimes = _plugins.start_runtimes(job.plugins, on_ray=on_ray)
+        job = replace(job, plugins=plugins)
         with job.call(sinks, _runner.current(job)) as call:
             result, summary = action(*call)
         parsed = Summary.parse(summary)
+        for runtime in runtimes if action in (_core.run, _core.count, _core.collect) else ():
+            parsed = replace(parsed, counters=runtime.finish(parsed.counters))
         for warning in parsed.warnings:
             warnings.warn(warning, stacklevel=4)
         return result, parsed

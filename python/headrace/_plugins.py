@@ -6,10 +6,7 @@ import hashlib
 import os
 import pickle
 import sys
-import threading
-import traceback
 import warnings
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -17,21 +14,19 @@ from typing import TYPE_CHECKING, Any
 from . import _arrow
 from ._connectors import Datasink, Datasource, WriteTask
 from ._functions import Function
-from ._pool import Call, Pool
+from ._peer import POLL_SECONDS, Failures, Peer
+from ._peer import name_of as name_of
+from ._pool import Pool
 from ._ray_objects import RaySink
+from ._steps import Step
+from ._transforms.step import Transform
 from ._worker import PATIENCE_SECONDS, Worker
 from .errors import HeadraceError, UsageError
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-POLL_SECONDS = 0.05
-
-
-def name_of(plugin: object) -> str:
-    if isinstance(plugin, Function | Pool):
-        return plugin.name
-    return type(getattr(plugin, "ray_object", plugin)).__qualname__
+    from ._transforms.runtime import Run
 
 
 def _identity(plugin: Datasource | Datasink) -> str:
@@ -49,6 +44,8 @@ def reference(plugin: Datasource | Datasink, index: int) -> dict[str, object]:
 
 def check_resumable(plugins: tuple[Any, ...]) -> None:
     for plugin in plugins:
+        if isinstance(plugin, Transform):  # its step holds a hash of its source and config
+            continue
         if isinstance(plugin, Function):
             raise UsageError(
                 f"a job that calls {plugin.name} cannot be resumed, "
@@ -61,12 +58,27 @@ def check_resumable(plugins: tuple[Any, ...]) -> None:
             )
 
 
+def start_runtimes(
+    plugins: tuple[object, ...], *, on_ray: bool
+) -> tuple[tuple[object, ...], list[Run]]:
+    """Gives the plug-ins for one run of their job, and the runtimes that it must finish."""
+    started, runs = list(plugins), []
+    for index, plugin in enumerate(plugins):
+        if isinstance(plugin, Transform) and plugin.setting is not None:
+            from ._transforms.runtime import Run
+
+            runs.append(Run(plugin, on_ray=on_ray))
+            started[index] = runs[-1].transform
+    return tuple(started), runs
+
+
 @contextmanager
 def bound(plugins: tuple[object, ...]) -> Iterator[tuple[object, ...]]:
     """Gives the plug-ins as the engine takes them, and raises what they raised under it."""
-    failures: list[BaseException] = []
+    failures = Failures()
+    plugins, _runs = start_runtimes(plugins, on_ray=False)
     try:
-        yield tuple(_peers(plugins, failures))
+        yield peers(plugins, failures)
     except HeadraceError as error:
         if type(error) is not HeadraceError or not failures:  # the engine's own came first
             raise
@@ -75,35 +87,26 @@ def bound(plugins: tuple[object, ...]) -> Iterator[tuple[object, ...]]:
             raise failures[0]
         finally:
             failures[0].__context__ = context
-    if failures:  # Ctrl-C, while a reader was being closed
+    if failures and failures[0] is not failures.of_a_file:  # Ctrl-C, while a reader was closed
         raise failures[0]
 
 
-def _peers(plugins: tuple[object, ...], failures: list[BaseException]) -> Iterator[_Peer]:
+def peers(plugins: tuple[object, ...], failures: Failures) -> tuple[Peer, ...]:
+    return tuple(_peers(plugins, failures))
+
+
+def _peers(plugins: tuple[object, ...], failures: Failures) -> Iterator[Peer]:
     gpus_taken = 0.0
     for plugin in plugins:
         if isinstance(plugin, Function | Pool):
-            yield _Transform(plugin, failures, gpus_taken)
+            yield Step(plugin, failures, gpus_taken)
             if isinstance(plugin, Function):
                 gpus_taken += plugin.compute.gpus * plugin.compute.least
         else:
             yield (_Source if isinstance(plugin, Datasource) else _Sink)(plugin, failures)
 
 
-class _Peer:
-    def __init__(self, plugin: Any, failures: list[BaseException]) -> None:
-        self.plugin = plugin
-        self.failures = failures
-
-    def keep(self, error: BaseException) -> str:
-        """Keeps an exception for `bound`, and gives the line that stands for it in the engine."""
-        self.failures.append(error)
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        place = f"{os.path.basename(frame.filename)} line {frame.lineno}"
-        return f"{name_of(self.plugin)} raised {error!r} at {place}"
-
-
-class _Source(_Peer):
+class _Source(Peer):
     def traits(self) -> list[str]:
         return ["repeatable"] if self.plugin.repeatable else []
 
@@ -117,7 +120,7 @@ class _Source(_Peer):
         return _Reader(self, pickle.loads(split), batch_bytes)
 
 
-class _Reader(_Peer):
+class _Reader(Peer):
     def __init__(self, source: _Source, split: object, batch_bytes: int) -> None:
         super().__init__(source.plugin, source.failures)
 
@@ -168,60 +171,7 @@ def _batches(source: object, block: Any, batch_bytes: int) -> Iterator[pa.Record
         yield pa.RecordBatch.from_pylist([], reader.schema)
 
 
-class _Transform(_Peer):
-    """Its plug-in is a function, or the pool of one that outlives the job."""
-
-    def __init__(
-        self, plugin: Function | Pool, failures: list[BaseException], gpus_taken: float
-    ) -> None:
-        super().__init__(plugin, failures)
-        self.gpus_taken = gpus_taken
-        self.pool = plugin if isinstance(plugin, Pool) else None
-        self.lock = threading.Lock()
-
-    def open(self) -> _Calls:
-        with self.lock:
-            self.pool = self.pool or Pool(self.plugin, self.gpus_taken)
-            return _Calls(self, self.pool)
-
-    def close(self) -> None:
-        if self.pool is not None and self.pool is not self.plugin:
-            pool, self.pool = self.pool, None
-            pool.stop(PATIENCE_SECONDS)
-
-
-class _Calls(_Peer):
-    """One run of batches through a function. They come back in the order that they went."""
-
-    def __init__(self, transform: _Transform, pool: Pool) -> None:
-        super().__init__(transform.plugin, transform.failures)
-        self.pool = pool
-        self.pending: deque[Call] = deque()
-        self.ahead = pool.ahead
-
-    def apply(self, capsules: object) -> None:
-        self.pending.append(self.pool.submit(_arrow.import_batch(capsules), self))
-
-    def flush(self) -> None:
-        self.ahead = 0
-
-    def poll(self) -> object:
-        """The capsules of a batch, or else whether it is time for the next input."""
-        while self.pending:
-            must_wait = len(self.pending) > self.ahead
-            answer = self.pool.take(self.pending[0], POLL_SECONDS if must_wait else 0)
-            if answer is False:
-                return not must_wait
-            if answer is not True:
-                return answer.__arrow_c_array__()
-            self.pending.popleft()
-        return True
-
-    def close(self) -> None:
-        self.pool.drop(self.pending)
-
-
-class _Sink(_Peer):
+class _Sink(Peer):
     plugin: Datasink
 
     def traits(self) -> list[str]:
@@ -253,7 +203,7 @@ class _Sink(_Peer):
             warnings.warn(f"{name_of(self.plugin)} could not abort: {error!r}", stacklevel=1)
 
 
-class _Writer(_Peer):
+class _Writer(Peer):
     def __init__(self, sink: _Sink, task: WriteTask) -> None:
         super().__init__(sink.plugin, sink.failures)
         self.worker = Worker(lambda batches: sink.plugin.write(iter(batches), task))

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 from . import _worker
 from ._compute import cores
-from ._functions import Apply, Function
+from ._functions import Apply, Function, Note, Request
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -30,10 +30,10 @@ WAITING_BATCHES = 2
 class Call:
     """One batch on its way to a worker, and the batches on their way back."""
 
-    def __init__(self, batch: pa.RecordBatch, caller: object) -> None:
+    def __init__(self, batch: pa.RecordBatch | Request, caller: object) -> None:
         self.batch = batch
         self.caller = caller
-        self.results: deque[pa.RecordBatch] = deque()
+        self.results: deque[pa.RecordBatch | Note] = deque()
         self.error: BaseException | None = None
         self.done = self.dropped = False
 
@@ -43,7 +43,7 @@ class Pool:
 
     def __init__(self, function: Function, gpus_taken: float = 0, in_process: bool = False) -> None:
         self.name = function.name
-        self._function = function
+        self.function = function
         self._gpus_taken = gpus_taken
         self._processes: list[Process] = []
         self._threads: list[threading.Thread] = []
@@ -51,14 +51,14 @@ class Pool:
         self._changed = threading.Condition()
         self._busy = 0
         self._stopped = False
-        self._spawns = 0 if in_process else function.compute.processes()
+        self._spawns = 0 if in_process else function.processes()
         self._most = self._spawns or (cores() if _runs_on_threads(function) else 1)
-        self._least = function.compute.least if self._spawns else 1
+        self._least = min(function.compute.least, self._most)
         self.ahead = 2 * self._spawns
         """How many calls a caller should leave unanswered, to keep every worker busy."""
         _worker.stop_at_exit(self)
 
-    def submit(self, batch: pa.RecordBatch, caller: object) -> Call:
+    def submit(self, batch: pa.RecordBatch | Request, caller: object) -> Call:
         call = Call(batch, caller)
         with self._changed:
             self._queue.append(call)
@@ -72,7 +72,7 @@ class Pool:
             self._changed.notify_all()
         return call
 
-    def take(self, call: Call, timeout: float) -> pa.RecordBatch | bool:
+    def take(self, call: Call, timeout: float) -> pa.RecordBatch | Note | bool:
         """The call's next batch, or else whether it has ended."""
         with self._changed:
             self._changed.wait_for(lambda: call.results or call.done, timeout)
@@ -113,7 +113,7 @@ class Pool:
                 process = self._spawn(index)
                 apply = process.apply
             else:
-                apply = self._function.start(lambda: not self._stopped)
+                apply = self.function.start(lambda: not self._stopped)
         except BaseException as error:
             failure = error
         while call := self._next_call():
@@ -121,6 +121,10 @@ class Pool:
                 if apply is None:
                     call.error = failure
                 elif not call.dropped:
+                    if process is not None and process.died:  # the job went on with other files
+                        process.close()
+                        process = self._spawn(index)
+                        apply = process.apply
                     self._deliver(call, apply(call.batch), must_drain=process is not None)
             except BaseException as error:
                 call.error = error
@@ -134,9 +138,7 @@ class Pool:
     def _spawn(self, index: int) -> Process:
         from ._process import Process
 
-        process = Process(
-            self._function, self._function.compute.environment(index, self._gpus_taken)
-        )
+        process = Process(self.function, self.function.compute.environment(index, self._gpus_taken))
         self._processes.append(process)
         if self._stopped:
             process.interrupt()
@@ -150,7 +152,7 @@ class Pool:
             self._busy += 1
             return self._queue.popleft()
 
-    def _deliver(self, call: Call, tables: Iterator[pa.Table], must_drain: bool) -> None:
+    def _deliver(self, call: Call, tables: Iterator[pa.Table | Note], must_drain: bool) -> None:
         def may_go_on() -> bool:
             # Its caller may be waiting for another, whose call is queued for this very worker.
             others = any(queued.caller is not call.caller for queued in self._queue)
@@ -158,7 +160,7 @@ class Pool:
 
         for table in tables:
             with self._changed:
-                call.results.extend(_batches_of(table))
+                call.results.extend([table] if isinstance(table, Note) else _batches_of(table))
                 self._changed.notify_all()
                 self._changed.wait_for(may_go_on)
             if call.dropped or self._stopped:

@@ -2,12 +2,14 @@
 
 The parent sends the function and then batches. The worker answers each batch with any number of
 tables, and then with its end or an exception. Batches and tables are Arrow IPC streams.
+A transform's worker gets requests in place of batches, and puts notes between its tables.
 """
 
 from __future__ import annotations
 
 import contextlib
 import enum
+import multiprocessing
 import os
 import pickle
 import signal
@@ -22,7 +24,8 @@ import cloudpickle
 import pyarrow as pa
 
 from . import _core
-from ._functions import Function
+from ._functions import Function, Note, Request
+from ._worker import WorkerDiedError
 from .errors import HeadraceError, UsageError
 
 _HEADER = struct.Struct("<BQ")
@@ -32,8 +35,11 @@ _MAIN = "import sys; sys.path[:] = sys.argv[3:]; from headrace._process import s
 
 
 class Message(enum.IntEnum):
+    KEY = enum.auto()  # of multiprocessing, without which a manager's proxies are refused
     FUNCTION = enum.auto()
     ROWS = enum.auto()
+    REQUEST = enum.auto()
+    NOTE = enum.auto()
     END = enum.auto()
     ERROR = enum.auto()
 
@@ -46,7 +52,7 @@ class Process:
     def __init__(self, function: Function, environment: Mapping[str, str]) -> None:
         self._name = function.name
         pickled = _pickled(function)
-        self._idle = False
+        self._idle = self.died = False
         self._socket, theirs = socket.socketpair()
         self._socket.settimeout(None)
         with theirs:
@@ -61,15 +67,18 @@ class Process:
                 process_group=0,  # Ctrl-C is for the parent, which then ends its workers
             )
         with contextlib.suppress(OSError):  # `apply` finds out why
+            _send(self._socket, Message.KEY, multiprocessing.current_process().authkey)
             _send(self._socket, Message.FUNCTION, pickled)
 
-    def apply(self, batch: pa.RecordBatch) -> Iterator[pa.Table]:
+    def apply(self, given: pa.RecordBatch | Request) -> Iterator[pa.Table | Note]:
         self._idle = False
         try:
-            _send(self._socket, Message.ROWS, _packed(batch))
-            while (answer := _receive(self._socket))[0] == Message.ROWS:
-                yield pa.ipc.open_stream(answer[1]).read_all()
+            _send_input(self._socket, given)
+            while (answer := _receive(self._socket))[0] in (Message.ROWS, Message.NOTE):
+                kind, body = answer
+                yield pickle.loads(body) if kind == Message.NOTE else _unpacked(body)
         except (EOFError, OSError):
+            self.died = True
             raise self._death() from None
         self._idle = True
         if answer[0] == Message.ERROR:
@@ -99,7 +108,7 @@ class Process:
             how = "was killed, perhaps for lack of memory; lower concurrency or batch_size"
         else:
             how = f"crashed: {signal.strsignal(-status)}"
-        return HeadraceError(f"a worker process of {self._name} {how}")
+        return WorkerDiedError(f"a worker process of {self._name} {how}")
 
 
 def serve() -> None:
@@ -109,6 +118,7 @@ def serve() -> None:
         os.register_at_fork(after_in_child=parent.close)  # or the parent would miss our death
         del sys.argv[1:]
         failure = None
+        multiprocessing.current_process().authkey = _receive(parent)[1].to_pybytes()
         pickled = _receive(parent)[1]
         try:
             apply = pickle.loads(pickled).start(lambda: True)
@@ -116,15 +126,34 @@ def serve() -> None:
             failure = _pickled_error(error)
         del pickled
         while True:
-            batch = pa.ipc.open_stream(_receive(parent)[1]).read_next_batch()
+            given = _receive_input(parent)
             outcome = failure
             try:
-                for table in () if failure else apply(batch):
-                    _send(parent, Message.ROWS, _packed(table))
+                for result in () if failure else apply(given):
+                    if isinstance(result, Note):
+                        _send(parent, Message.NOTE, pickle.dumps(result))
+                    else:
+                        _send(parent, Message.ROWS, _packed(result))
             except BaseException as error:
                 outcome = _pickled_error(error)
             sys.stdout.flush()
             _send(parent, Message.ERROR if outcome else Message.END, outcome or b"")
+
+
+def _send_input(to: socket.socket, given: pa.RecordBatch | Request) -> None:
+    if isinstance(given, Request):
+        _send(to, Message.REQUEST, pickle.dumps(given._replace(table=None)))
+        _send(to, Message.ROWS, b"" if given.table is None else _packed(given.table))
+    else:
+        _send(to, Message.ROWS, _packed(given))
+
+
+def _receive_input(source: socket.socket) -> pa.RecordBatch | Request:
+    kind, body = _receive(source)
+    if kind == Message.ROWS:
+        return pa.ipc.open_stream(body).read_next_batch()
+    rows = _receive(source)[1]
+    return pickle.loads(body)._replace(table=_unpacked(rows) if len(rows) else None)
 
 
 def _send(to: socket.socket, kind: Message, body: bytes | pa.Buffer) -> None:
@@ -157,6 +186,10 @@ def _packed(rows: pa.RecordBatch | pa.Table) -> pa.Buffer:
     buffer = pa.allocate_buffer(write(pa.MockOutputStream()))
     write(pa.FixedSizeBufferWriter(buffer))
     return buffer
+
+
+def _unpacked(buffer: pa.Buffer) -> pa.Table:
+    return pa.ipc.open_stream(buffer).read_all()
 
 
 def _pickled(function: Function) -> bytes:

@@ -17,7 +17,7 @@ from ._functions import Function
 from ._job import Job
 from ._pool import Pool
 from ._worker import PATIENCE_SECONDS
-from .errors import UnavailableError, UsageError
+from .errors import HeadraceError, UnavailableError, UsageError
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -29,7 +29,7 @@ DEFAULT_RETRIES = 10
 TASKS_PER_SLOT = 4
 # Ray sends any result under 100 KB to the driver, and most parcels are that small.
 RESULTS_STAY_IN_STORE = {"RAY_max_direct_call_object_size": "0"}
-PATH_OPTIONS = ("_directory", "_filepath")
+PATH_OPTIONS = ("_directory", "_filepath", "_output")
 
 
 def import_ray() -> Any:
@@ -44,7 +44,9 @@ def connect(*, locally: bool | None = None, quiet: bool = False) -> Any:
     """Starts a cluster or joins one. If `locally` does not say which, Ray decides."""
     ray = import_ray()
     if not ray.is_initialized():
-        address = None if locally is None else "local" if locally else os.getenv("RAY_ADDRESS", "auto")
+        address = (
+            None if locally is None else "local" if locally else os.getenv("RAY_ADDRESS", "auto")
+        )
         settings = {"logging_level": logging.ERROR, "log_to_driver": False} if quiet else {}
         try:
             ray.init(address, **settings)
@@ -246,7 +248,9 @@ class RayRunner:
         if self._leaving and not self._results_stay:
             own = self._options.get("runtime_env") or {}
             variables = {**own.get("env_vars", {}), **RESULTS_STAY_IN_STORE}
-            self._workers = self._hire(self._options | {"runtime_env": {**own, "env_vars": variables}})
+            self._workers = self._hire(
+                self._options | {"runtime_env": {**own, "env_vars": variables}}
+            )
             self._results_stay = True
         self._queued.append((index, task, leaves))
 
@@ -279,6 +283,8 @@ class RayRunner:
         try:
             receipt, rows = self._ray.get(ready[0])
         except self._ray.exceptions.RayTaskError as error:
+            if self._quiet and (notes := getattr(error.cause, "__notes__", None)):
+                raise HeadraceError(notes[-1]) from error  # the command prints one line
             raise error.cause from error
         except self._ray.exceptions.RayError as error:
             cause = str(error).strip().partition("\n")[0]

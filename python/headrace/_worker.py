@@ -23,6 +23,10 @@ PATIENCE_SECONDS = 1.0
 """How long a stopped `read` or function is waited for."""
 
 
+class WorkerDiedError(HeadraceError):
+    """A worker process ended in the middle of a call."""
+
+
 class Stoppable(Protocol):
     def stop(self, timeout: float) -> None: ...
 

@@ -48,13 +48,17 @@ hr_status hr_py_failed(PyObject *plugin, hr_error *err)
         PyException_SetTraceback(value, traceback);
     PyObject *line = PyObject_CallMethod(plugin, "keep", "(O)", value);
     const char *text = line ? PyUnicode_AsUTF8AndSize(line, NULL) : NULL;
-    hr_fail(err, HR_CALLBACK, "%s", text ? text : "a Python plug-in failed");
     PyErr_Clear();
+    PyObject *ends_job = PyObject_GetAttrString(plugin, "ends_job");
+    PyErr_Clear();
+    hr_status rc = hr_fail(err, ends_job == Py_True ? HR_ABORTED : HR_CALLBACK, "%s",
+                           text ? text : "a Python plug-in failed");
+    Py_XDECREF(ends_job);
     Py_XDECREF(line);
     Py_XDECREF(traceback);
     Py_XDECREF(value);
     Py_XDECREF(type);
-    return HR_CALLBACK;
+    return rc;
 }
 
 static PyObject *end_callbacks(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none))

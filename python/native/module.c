@@ -78,43 +78,11 @@ static PyObject *use_arrow(PyObject *Py_UNUSED(module), PyObject *folder)
     return Py_NewRef(Py_None);
 }
 
-static hr_status use_ray(void *runner, hr_job *job, hr_error *err)
-{
-    PyGILState_STATE gil = PyGILState_Ensure();
-    hr_status rc = hr_py_runner_start(runner, job, err);
-    PyGILState_Release(gil);
-    return rc;
-}
-
-static PyObject *run_main(PyObject *Py_UNUSED(module), PyObject *args)
-{
-    PyObject *arguments;
-    hr_py_runner ray = {0};
-    if (!PyArg_ParseTuple(args, "O!O", &PyTuple_Type, &arguments, &ray.object))
-        return NULL;
-    int argc = (int)PyTuple_Size(arguments);
-    char **argv = (char **)calloc((size_t)argc + 1, sizeof *argv);
-    if (!argv)
-        return PyErr_NoMemory();
-    PyObject *result = NULL;
-    for (int i = 0; i < argc; i++)
-        if (!(argv[i] = PyBytes_AsString(PyTuple_GetItem(arguments, i))))
-            goto cleanup;
-    PyThreadState *thread = PyEval_SaveThread();
-    int status = hr_main(argc, argv, &(hr_hooks){.use_ray = use_ray, .user = &ray});
-    PyEval_RestoreThread(thread);
-    Py_XDECREF(ray.exception); /* the command has printed it */
-    result = PyLong_FromLong(status);
-cleanup:
-    free((void *)argv);
-    return result;
-}
-
 static PyMethodDef functions[] = {
     {.ml_name = "schema_json", .ml_meth = schema_json, .ml_flags = METH_O},
     {.ml_name = "redact", .ml_meth = redact, .ml_flags = METH_VARARGS},
     {.ml_name = "use_arrow", .ml_meth = use_arrow, .ml_flags = METH_O},
-    {.ml_name = "main", .ml_meth = run_main, .ml_flags = METH_VARARGS},
+    {.ml_name = "main", .ml_meth = hr_py_main, .ml_flags = METH_VARARGS},
     {0},
 };
 

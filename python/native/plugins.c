@@ -1,42 +1,6 @@
 /* The tables of a source and a sink that pass each call to an object of _plugins.py. */
 #include "peer.h"
 
-/* The two arguments of the format "y#", for which a null pointer would mean None. */
-#define BYTES(bytes) (bytes).size ? (const char *)(bytes).data : "", (Py_ssize_t)(bytes).size
-
-static hr_bytes bytes_of(PyObject *object)
-{
-    const char *data = PyBytes_AsString(object);
-    return (hr_bytes){(const uint8_t *)data, data ? (size_t)PyBytes_Size(object) : 0};
-}
-
-static hr_status take_bytes(PyObject *result, void *buf, hr_error *err)
-{
-    hr_bytes bytes = bytes_of(result);
-    hr_buf_append(buf, bytes.data, bytes.size);
-    return hr_buf_status(buf, err);
-}
-
-static hr_status take_traits(PyObject *names, void *traits, hr_error *err)
-{
-    static const struct {
-        const char *name;
-        unsigned bit;
-    } known[] = {
-        {"repeatable", HR_SOURCE_REPEATABLE},
-        {"staged", HR_SINK_STAGED},
-        {"widens", HR_SINK_WIDENS},
-        {"ordered", HR_SINK_ORDERED},
-        {"local", HR_SINK_LOCAL},
-    };
-    (void)err;
-    for (Py_ssize_t i = 0; i < PyList_Size(names); i++)
-        for (size_t k = 0; k < HR_COUNT(known); k++)
-            if (PyUnicode_CompareWithASCIIString(PyList_GetItem(names, i), known[k].name) == 0)
-                *(unsigned *)traits |= known[k].bit;
-    return HR_OK;
-}
-
 static const hr_option options[] = {
     {.name = "plugin", .kind = HR_OPTION_INTEGER, .required = true},
     {.name = "location"}, /* a sink's, by which a resume finds its journal */
@@ -48,14 +12,14 @@ static const hr_option options[] = {
 static hr_status take_splits(PyObject *splits, void *plan, hr_error *err)
 {
     for (Py_ssize_t i = 0; i < PyList_Size(splits); i++)
-        HR_TRY(hr_plan_add(plan, bytes_of(PyList_GetItem(splits, i)), -1, -1, err));
+        HR_TRY(hr_plan_add(plan, hr_py_bytes_of(PyList_GetItem(splits, i)), -1, -1, err));
     return HR_OK;
 }
 
 static hr_status plan_source(void *self, const hr_scan *scan, hr_plan *plan, unsigned *traits,
                              hr_error *err)
 {
-    HR_TRY(hr_py_invoke(self, "traits", take_traits, traits, err, "()"));
+    HR_TRY(hr_py_invoke(self, "traits", hr_py_take_traits, traits, err, "()"));
     return hr_py_invoke(self, "plan", take_splits, plan, err, "(L)",
                         (long long)(scan->splits > 0 ? scan->splits : scan->parallelism));
 }
@@ -63,22 +27,22 @@ static hr_status plan_source(void *self, const hr_scan *scan, hr_plan *plan, uns
 static hr_status open_reader(void *self, const hr_scan *scan, hr_bytes split, void **reader,
                              hr_error *err)
 {
-    HR_TRY(hr_py_invoke(self, "open", hr_py_take_peer, (void *)reader, err, "(y#n)", BYTES(split),
-                        (Py_ssize_t)scan->block_bytes));
+    HR_TRY(hr_py_invoke(self, "open", hr_py_take_peer, (void *)reader, err, "(y#n)",
+                        HR_PY_BYTES(split), (Py_ssize_t)scan->block_bytes));
     ((hr_py_peer *)*reader)->context = ((hr_py_peer *)self)->context;
     return HR_OK;
 }
 
 static hr_status next_block(void *reader, hr_block *out, hr_error *err)
 {
-    HR_TRY(hr_py_poll(reader, &out->batch, err));
+    HR_TRY(hr_py_poll(reader, NULL, &out->batch, err));
     out->kind = out->batch ? HR_BLOCK_BATCH : HR_BLOCK_END;
     return HR_OK;
 }
 
 static hr_status identify(void *self, hr_buf *out, hr_error *err)
 {
-    return hr_py_invoke(self, "identify", take_bytes, out, err, "()");
+    return hr_py_invoke(self, "identify", hr_py_take_bytes, out, err, "()");
 }
 
 static const hr_source_ops source = {
@@ -100,7 +64,7 @@ static hr_status create_sink(void **self, hr_context *context, const hr_options 
                              void *plugins, unsigned *traits, hr_error *err)
 {
     HR_TRY(hr_py_create(self, context, given, plugins, err));
-    hr_status rc = hr_py_invoke(*self, "traits", take_traits, traits, err, "()");
+    hr_status rc = hr_py_invoke(*self, "traits", hr_py_take_traits, traits, err, "()");
     if (rc != HR_OK)
         hr_py_destroy(*self);
     return rc;
@@ -108,7 +72,7 @@ static hr_status create_sink(void **self, hr_context *context, const hr_options 
 
 static hr_status begin(void *self, const hr_write *write, hr_buf *state, hr_error *err)
 {
-    return hr_py_invoke(self, "begin", take_bytes, state, err, "(s)", write->run);
+    return hr_py_invoke(self, "begin", hr_py_take_bytes, state, err, "(s)", write->run);
 }
 
 static hr_status take_flag(PyObject *result, void *flag, hr_error *err)
@@ -130,7 +94,7 @@ static hr_status open_writer(void *self, const hr_write *write, hr_task *task, v
                              hr_error *err)
 {
     return hr_py_invoke(self, "open", hr_py_take_peer, (void *)writer, err, "(y#sLsi)",
-                        BYTES(write->state), write->run, (long long)hr_task_index(task),
+                        HR_PY_BYTES(write->state), write->run, (long long)hr_task_index(task),
                         hr_task_attempt(task), (int)write->repeatable);
 }
 
@@ -157,7 +121,7 @@ static PyObject *receipt_list(void *span)
     const receipt_span *all = span;
     PyObject *list = PyList_New((Py_ssize_t)all->count);
     for (size_t i = 0; list && i < all->count; i++) {
-        PyObject *receipt = PyBytes_FromStringAndSize(BYTES(all->items[i]));
+        PyObject *receipt = PyBytes_FromStringAndSize(HR_PY_BYTES(all->items[i]));
         if (!receipt || PyList_SetItem(list, (Py_ssize_t)i, receipt) < 0)
             Py_CLEAR(list);
     }
@@ -171,19 +135,19 @@ static hr_status write_batch(void *writer, const hr_batch *batch, hr_error *err)
 
 static hr_status finish(void *writer, hr_buf *receipt, hr_error *err)
 {
-    return hr_py_invoke(writer, "finish", take_bytes, receipt, err, "()");
+    return hr_py_invoke(writer, "finish", hr_py_take_bytes, receipt, err, "()");
 }
 
 static hr_status commit(void *self, const hr_write *write, const hr_bytes *receipts,
                         size_t n_receipts, const hr_type *type, hr_error *err)
 {
-    return hr_py_invoke(self, "commit", NULL, NULL, err, "(y#O&O&)", BYTES(write->state),
+    return hr_py_invoke(self, "commit", NULL, NULL, err, "(y#O&O&)", HR_PY_BYTES(write->state),
                         receipt_list, &(receipt_span){receipts, n_receipts}, schema_capsule, type);
 }
 
 static void abort_write(void *self, const hr_write *write)
 {
-    hr_py_invoke(self, "abort", NULL, NULL, &(hr_error){0}, "(y#)", BYTES(write->state));
+    hr_py_invoke(self, "abort", NULL, NULL, &(hr_error){0}, "(y#)", HR_PY_BYTES(write->state));
 }
 
 static const hr_sink_ops sink = {
@@ -206,5 +170,6 @@ hr_status hr_py_register(hr_job *job, PyObject *plugins, hr_error *err)
 {
     HR_TRY(hr_job_register_source(job, &source, plugins, err));
     HR_TRY(hr_job_register_transform(job, &hr_py_transform, plugins, err));
+    HR_TRY(hr_job_register_transform(job, &hr_py_class, plugins, err));
     return hr_job_register_sink(job, &sink, plugins, err);
 }
