@@ -1,7 +1,8 @@
 """Adds each document's tokens, from a tokenizer of the Hugging Face Hub or in a local file.
 
 pip install tokenizers
-python examples/tokenize_text.py --input corpus --output tokens --tokenize_tokenizer openai-community/gpt2
+python examples/tokenize_text.py --input corpus --output tokens \\
+    --tokenize_tokenizer openai-community/gpt2
 """
 
 import os
