@@ -64,7 +64,11 @@ def metadata(out):
 
 def test_each_call_gets_a_whole_file_and_each_worker_one_instance(source, tmp_path):
     log = tmp_path / "log"
-    rows = hr.read_parquet(source, threads=2).transform(user.Plain, log=log, meet=2, concurrency=2)
+    rows = (
+        hr.read_parquet(source)
+        .with_options(threads=2)
+        .transform(user.Plain, log=log, meet=2, concurrency=2)
+    )
     summary = rows.write_parquet(tmp_path / "out")
     table = hr.read_parquet(tmp_path / "out").to_arrow()
     assert [(row["file"], row["rows"], row["n"]) for row in table.to_pylist()] == [
@@ -164,7 +168,7 @@ def test_held_rows_are_flushed(launch, source, out, flags, config, tables):
 
 
 def test_a_stateful_class_sees_all_files_in_order_and_starts_anew_for_each_run(source):
-    rows = hr.read_parquet(source, threads=4).transform(user.Number)
+    rows = hr.read_parquet(source).with_options(threads=4).transform(user.Number)
     for _ in range(2):
         assert rows.to_arrow()["number"].to_pylist() == list(range(7))
 

@@ -55,6 +55,8 @@ class JobOptions(TypedDict, total=False):
     max_rows_per_second: int | None
     progress: bool | None
     summary_json: Path | None
+    metrics_port: int | None
+    metrics_host: str | None
 
 
 @dataclass(frozen=True)

@@ -54,5 +54,8 @@ def test_ededup_shares_its_hashes_through_its_runtime(run, tmp_path):
         table = pa.table({"contents": texts, "document_id": [name + t for t in texts]})
         pq.write_table(table, tmp_path / "in" / f"{name}.parquet")
     metadata = run("dpk_ededup.runtime:EdedupPythonTransformRuntimeConfiguration")
-    assert read_files(tmp_path / "ours", "contents") == {"a.parquet": ["x", "y"], "b.parquet": ["z"]}
+    assert read_files(tmp_path / "ours", "contents") == {
+        "a.parquet": ["x", "y"],
+        "b.parquet": ["z"],
+    }
     assert metadata["job_output_stats"]["number of hashes"] == 3

@@ -88,7 +88,9 @@ class _Files(UserList[str]):
         if self._source.get("type", "files") != "files" or not self._source:
             return []
         source = {name: self._source[name] for name in LISTING if name in self._source}
-        source |= {"type": "files", "format": "binary", "include_paths": True}
+        source |= {"type": "files", "format": "binary", "path_column": "path"}
+        if self._source.get("format") == "parquet":
+            source.setdefault("file_extensions", ["parquet"])
         with _runner.runner("threads"):
             paths, _ = Job(source, options={"columns": ["path"]}).execute(_core.collect)
         found: list[str] = _arrow.import_table(paths)["path"].to_pylist()
