@@ -390,6 +390,8 @@ typedef struct hr_scan {
     bool whole_files;        /* also, a file is cut only if it would strain the memory budget */
     /* NULL, or whether an earlier run did this file; then it counts toward no limit on files. */
     bool (*did_file)(const struct hr_scan *scan, const char *name, const char *stamp);
+    /* NULL, or the location of the folder that mirrors the files, which is no part of the input. */
+    const char *mirror;
     const hr_type *so_far; /* for `open`: the type that other rows have reached, or NULL */
 } hr_scan;
 

@@ -12,6 +12,8 @@ const hr_source_ops *const hr_builtin_sources[] = {&hr_files_source, &hr_mongodb
 const hr_sink_ops *const hr_builtin_sinks[] = {&hr_files_sink, &hr_mongodb_sink,
                                                &hr_elasticsearch_sink, NULL};
 static const hr_transform_ops *const transforms[] = {&hr_select_transform,
+                                                     &hr_noop_transform,
+                                                     &hr_resize_transform,
                                                      &hr_filter_transform,
                                                      &hr_limit_transform,
                                                      &hr_sort_key_transform,
@@ -74,6 +76,8 @@ hr_status hr_catalog_fill(hr_catalog *catalog, hr_error *err)
     HR_TRY(hr_catalog_add_source(catalog, &hr_union_source, NULL, err));
     for (size_t i = 0; hr_builtin_sinks[i]; i++)
         HR_TRY(hr_catalog_add_sink(catalog, hr_builtin_sinks[i], NULL, err));
+    /* It is chosen by its type, never by a location. */
+    HR_TRY(hr_catalog_add_sink(catalog, &hr_mirror_sink, NULL, err));
     for (size_t i = 0; transforms[i]; i++)
         HR_TRY(hr_catalog_add_transform(catalog, transforms[i], NULL, err));
     return HR_OK;

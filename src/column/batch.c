@@ -372,6 +372,11 @@ static size_t range_bytes(const hr_type *type, const struct ArrowArray *array, i
     return bytes;
 }
 
+size_t hr_batch_range_bytes(const hr_batch *batch, int64_t first, int64_t rows)
+{
+    return range_bytes(batch->type, &batch->array, first, rows);
+}
+
 size_t hr_batch_bytes(const hr_batch *batch)
 {
     return range_bytes(batch->type, &batch->array, 0, batch->array.length);

@@ -37,6 +37,7 @@ hr_status hr_batch_append(hr_batch **batch, hr_type *field, struct ArrowArray *c
 uint64_t hr_batch_hash(const hr_batch *batch);
 /* About how many bytes the rows take. */
 size_t hr_batch_bytes(const hr_batch *batch);
+size_t hr_batch_range_bytes(const hr_batch *batch, int64_t first, int64_t rows);
 
 typedef struct hr_batches {
     hr_batch **items;

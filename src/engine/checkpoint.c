@@ -2,6 +2,7 @@
  *
  *   checkpoint  the format's version
  *   job         a hash; see identity.h
+ *   run         the sink's, so that the next run can remove what a killed one has staged
  *   file        {"name", "stamp", "digest", "outputs", "states"}; a later one replaces an earlier
  *
  * A file's digest covers its stamp, the numbers and marks of its rows and, after a relayed step,
@@ -55,6 +56,9 @@ static hr_status start_journal(hr_run *run, const char *folder, const hr_identit
         rc = hr_journal_add(mirror->journal, "checkpoint", hr_text_bytes(FORMAT_VERSION), err);
     if (rc == HR_OK)
         rc = hr_journal_add(mirror->journal, "job", hr_text_bytes(identity->job), err);
+    if (rc == HR_OK)
+        rc = hr_journal_add(mirror->journal, "run",
+                            hr_text_bytes(hr_output_write(run, run->outputs).run), err);
     const char *name;
     json_t *record;
     json_object_foreach (mirror->earlier, name, record)
@@ -64,11 +68,22 @@ static hr_status start_journal(hr_run *run, const char *folder, const hr_identit
     return hr_fail(err, rc, "%.900s; choose another journal_dir", err->message);
 }
 
+static void abort_earlier(const hr_output *output, const hr_journal *journal)
+{
+    hr_bytes id;
+    char run[HR_NONCE_SIZE] = "";
+    if (!output->ops->abort || !hr_journal_last(journal, "run", &id) || id.size != sizeof run - 1)
+        return;
+    memcpy(run, id.data, id.size);
+    output->ops->abort(output->self, &(hr_write){.run = run});
+}
+
 static hr_status take_over(hr_run *run, const hr_journal *journal, const hr_identity *identity,
                            hr_error *err)
 {
     if (!hr_journal_says(journal, "checkpoint", FORMAT_VERSION))
         return HR_OK;
+    abort_earlier(run->outputs, journal);
     bool same_job = hr_journal_says(journal, "job", identity->job), any = false;
     HR_TRY(read_records(run->mirror, journal, same_job, err));
     hr_bytes text;

@@ -15,7 +15,10 @@ hr_status hr_mirror_new(hr_run *run, hr_error *err)
                            whole[i]);
     if (!(run->mirror = malloc(sizeof *run->mirror)))
         return hr_no_memory(err);
-    *run->mirror = (hr_mirror){.lock = PTHREAD_MUTEX_INITIALIZER, .started = hr_seconds()};
+    const char *location = hr_json_text(run->spec.sinks->options, "location");
+    *run->mirror = (hr_mirror){.location = location ? location : "",
+                               .lock = PTHREAD_MUTEX_INITIALIZER,
+                               .started = hr_seconds()};
     return HR_OK;
 }
 
@@ -106,6 +109,11 @@ hr_status hr_mirror_take_plan(hr_run *run, hr_error *err)
     hr_status rc = group_splits(run->mirror, &run->plan, &given, traits, err);
     hr_plan_clear(&given);
     return rc;
+}
+
+const char *hr_mirror_location(const hr_run *run)
+{
+    return run->mirror ? run->mirror->location : NULL;
 }
 
 static hr_input_file *file_of(const hr_run *run, size_t task)

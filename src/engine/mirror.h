@@ -25,6 +25,7 @@ struct hr_mirror {
     const char **names;
     pthread_mutex_t lock;
     json_t *counters;
+    const char *location;
 
     hr_journal *journal;
     json_t *earlier; /* the records of earlier runs, by file */
@@ -38,6 +39,7 @@ void hr_mirror_free(hr_mirror *mirror);
 /* For the first stage, once it is planned: finds the files, and adds the splits that flush. */
 hr_status hr_mirror_take_plan(hr_run *run, hr_error *err);
 /* These take any run, mirrored or not. */
+const char *hr_mirror_location(const hr_run *run);
 bool hr_mirror_has_failed(const hr_run *run, size_t task);
 bool hr_mirror_skips(const hr_lead *lead, size_t task);
 /* After a task has ended or was skipped. Commits its file, if it was the last. */

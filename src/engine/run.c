@@ -140,6 +140,7 @@ static void describe_scan(hr_run *run)
                          !spec->where.filter && spec->limit < 0 && !spec->schema;
     run->scan.whole_files = hr_run_traits(run) & HR_TRANSFORM_BY_FILE;
     run->scan.by_file = run->mirror || run->scan.whole_files;
+    run->scan.mirror = hr_mirror_location(run);
     run->scan.did_file = run->mirror ? hr_checkpoint_has : NULL;
     run->scan.slow_consumer = spec->n_steps || !hr_sinks_are(run, HR_SINK_STAGED);
     run->scan.parallelism =

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "plugin/disk.h"
 #include "plugin/location.h"
 
 const char *const hr_store_schemes[] = {"file",   "s3",   "gs",    "gcs", "hdfs",
@@ -110,6 +111,37 @@ hr_status hr_store_open(hr_store *out, const hr_address *address, const char *en
     return out->arrow->fs_open(&out->fs, &out->root, address->origin, endpoint, err);
 }
 
+static void percent_encode(hr_buf *out, const char *text)
+{
+    for (; *text; text++)
+        hr_buf_printf(out, isalnum((uint8_t)*text) ? "%c" : "%%%02X", (uint8_t)*text);
+}
+
+hr_status hr_store_connect(hr_store *out, const hr_address *address, const hr_options *options,
+                           hr_error *err)
+{
+    static const char s3[] = "s3://";
+    const char *endpoint = hr_option_text(options, "endpoint"),
+               *key = hr_option_text(options, "access_key"),
+               *secret = hr_option_text(options, "secret_key");
+    if (!key != !secret)
+        return hr_fail(err, HR_USAGE, "give both access_key and secret_key, or neither");
+    if (!key || !address->origin)
+        return hr_store_open(out, address, endpoint, err);
+    if (!hr_starts_with(address->origin, s3) || strchr(address->origin, '@'))
+        return hr_fail(err, HR_USAGE, "access_key is for an s3:// URL that has no key of its own");
+    hr_buf url = {0};
+    hr_buf_text(&url, s3);
+    percent_encode(&url, key);
+    hr_buf_byte(&url, ':');
+    percent_encode(&url, secret);
+    hr_buf_printf(&url, "@%s", address->origin + strlen(s3));
+    hr_address with_key = {.origin = (char *)hr_buf_string(&url)};
+    hr_status rc = url.failed ? hr_no_memory(err) : hr_store_open(out, &with_key, endpoint, err);
+    hr_buf_free(&url);
+    return rc;
+}
+
 void hr_store_close(hr_store *store)
 {
     if (store->fs)
@@ -123,6 +155,19 @@ char *hr_store_path(const hr_store *store, const hr_address *address)
     if (path)
         trim_slashes(path);
     return path;
+}
+
+hr_status hr_store_locate(hr_path *out, const hr_store *store, const hr_address *address,
+                          hr_error *err)
+{
+    if (snprintf(out->text, sizeof out->text, "%s%s", store->root, address->path) >= HR_PATH_SIZE) {
+        *out->text = '\0';
+        return hr_fail(err, HR_USAGE, "the path is too long");
+    }
+    trim_slashes(out->text);
+    if (store->local)
+        hr_disk_resolve(out);
+    return HR_OK;
 }
 
 static bool add_to_listing(void *user, const hr_file *file)
@@ -219,6 +264,25 @@ const char *hr_path_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+bool hr_path_leads_down(const char *path)
+{
+    for (size_t size;; path += size + 1) {
+        size = strcspn(path, "/");
+        if (size <= 2 && strspn(path, ".") >= size)
+            return false;
+        if (!path[size])
+            return true;
+    }
+}
+
+const char *hr_path_below(const char *path, const char *folder)
+{
+    size_t size = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
+    if (strncmp(path, folder, size) != 0 || (path[size] && path[size] != '/'))
+        return NULL;
+    return path + size + (path[size] == '/');
 }
 
 int hr_path_compare(const char *a, const char *b)

@@ -7,8 +7,12 @@
 
 extern const char *const hr_store_schemes[];
 
-#define HR_ENDPOINT_OPTION                                                                         \
-    {.name = "endpoint", .help = "the URL of an object store (for S3 also AWS_ENDPOINT_URL)"}
+/* clang-format off */
+#define HR_STORE_OPTIONS                                                                           \
+    {.name = "endpoint", .help = "the URL of an object store (for S3 also AWS_ENDPOINT_URL)"},     \
+    {.name = "access_key", .secret = true, .help = "S3: the key's id, if not that of the AWS SDK"},\
+    {.name = "secret_key", .secret = true, .help = "S3: the secret of access_key"}
+/* clang-format on */
 
 /* A location, taken apart. */
 typedef struct hr_address {
@@ -31,6 +35,9 @@ typedef struct hr_store {
 
 hr_status hr_store_open(hr_store *out, const hr_address *address, const char *endpoint,
                         hr_error *err);
+/* The same, by HR_STORE_OPTIONS. */
+hr_status hr_store_connect(hr_store *out, const hr_address *address, const hr_options *options,
+                           hr_error *err);
 void hr_store_close(hr_store *store);
 /* A new string: the address as a path in the store. */
 char *hr_store_path(const hr_store *store, const hr_address *address);
@@ -69,9 +76,17 @@ typedef struct hr_path {
     char text[HR_PATH_SIZE];
 } hr_path;
 
+/* The address as a path in the store, with links resolved. */
+hr_status hr_store_locate(hr_path *out, const hr_store *store, const hr_address *address,
+                          hr_error *err);
+
 hr_path hr_path_join(const char *folder, const char *name);
 hr_path hr_path_parent(const char *path);
 const char *hr_path_name(const char *path);
+/* Whether a relative path names something inside the folder that it starts from. */
+bool hr_path_leads_down(const char *path);
+/* The part of `path` below `folder`, "" for the folder itself; NULL if it lies elsewhere. */
+const char *hr_path_below(const char *path, const char *folder);
 /* A slash sorts first, so that sorted paths have the order of a walk. */
 int hr_path_compare(const char *a, const char *b);
 

@@ -6,6 +6,8 @@
 
 extern const hr_transform_ops hr_select_transform;
 extern const hr_transform_ops hr_filter_transform;
+extern const hr_transform_ops hr_noop_transform;
+extern const hr_transform_ops hr_resize_transform;
 extern const hr_transform_ops hr_limit_transform;
 extern const hr_transform_ops hr_rebatch_transform;
 extern const hr_transform_ops hr_drop_transform;

@@ -6,5 +6,6 @@
 
 extern const hr_source_ops hr_files_source;
 extern const hr_sink_ops hr_files_sink;
+extern const hr_sink_ops hr_mirror_sink;
 
 #endif

@@ -5,8 +5,10 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "connector/files/choose.h"
 #include "connector/files/intent.h"
 #include "connector/files/spool.h"
+#include "plugin/disk.h"
 #include "plugin/options.h"
 
 typedef struct search {
@@ -17,15 +19,55 @@ typedef struct search {
     const json_t *extensions; /* NULL for any */
     hr_context *context;
     size_t path_prefix, name_prefix; /* how much of the root's path and name every file shares */
+    size_t base;                     /* as a found file's */
+    bool mirrored;
+    hr_path target; /* the folder that mirrors the files, if it is in this store; else empty */
+    hr_path inner;  /* where the root is within that folder, if it is; else empty */
 } search;
+
+static hr_path resolved(const search *s, const char *path, size_t size)
+{
+    hr_path real;
+    snprintf(real.text, sizeof real.text, "%.*s", (int)size, path);
+    if (s->store->local)
+        hr_disk_resolve(&real);
+    return real;
+}
+
+/* Called before any file is added, with the folder that their names start from. */
+static hr_status set_base(search *s, const char *path, size_t base, hr_error *err)
+{
+    s->base = base;
+    hr_path real = resolved(s, path, HR_MAX(base, 2) - 1);
+    const char *inner = *s->target.text ? hr_path_below(real.text, s->target.text) : NULL;
+    if (inner && !*inner)
+        return hr_fail(err, HR_USAGE,
+                       "the output would replace the input; name another folder for it");
+    snprintf(s->inner.text, sizeof s->inner.text, "%s", inner ? inner : "");
+    return HR_OK;
+}
+
+static bool is_output(const search *s, const char *path)
+{
+    return *s->target.text && !*s->inner.text &&
+           hr_path_below(resolved(s, path, (size_t)(hr_path_name(path) - path)).text,
+                         s->target.text);
+}
 
 static hr_status add_file(search *s, const hr_file *file, const hr_format_ops *format,
                           hr_error *err)
 {
+    if (is_output(s, file->path))
+        return HR_OK;
+    if (*s->inner.text && hr_path_below(file->path + s->base, s->inner.text))
+        return hr_fail(err, HR_USAGE,
+                       "the output of %.500s would land in the input; name another folder for it",
+                       file->path + s->base);
     struct hr_found_file *added = HR_PUSH(s->found->files, s->found->count);
     if (!added)
         return hr_no_memory(err);
     added->root = s->root->index;
+    added->base = s->base;
     hr_piece *whole = &added->whole;
     *whole = (hr_piece){
         .store = s->store, .context = s->context, .format = format, .file = *file, .end = -1};
@@ -80,6 +122,12 @@ static const hr_format_ops *format_in_folder(const search *s, const char *path)
     return format && format->any_suffix && !format->create ? NULL : format;
 }
 
+static bool is_data(const search *s, const hr_file *file)
+{
+    bool takes_any = s->format && s->format->any_suffix && !s->mirrored;
+    return is_wanted(s, file->path) && (takes_any || !hr_is_job_report(s->store, file));
+}
+
 /* Adds every visible file, with the format that its suffix gives, if any. An object store lists a
  * whole tree at once; a disk is walked, which spares its hidden folders. */
 static hr_status walk(search *s, const char *folder, hr_error *err)
@@ -94,7 +142,7 @@ static hr_status walk(search *s, const char *folder, hr_error *err)
         const hr_file *file = &listing.files[i];
         if (is_hidden_below(file->path, size))
             continue;
-        if (file->kind == HR_FILE_REGULAR && is_wanted(s, file->path))
+        if (file->kind == HR_FILE_REGULAR && is_data(s, file))
             rc = add_file(s, file, format_in_folder(s, file->path), err);
         else if (file->kind == HR_FILE_FOLDER && s->store->local)
             rc = walk(s, file->path, err);
@@ -116,9 +164,10 @@ static hr_status add_folder(search *s, const char *folder, hr_error *err)
     size_t first = found->count, kept = first;
     HR_TRY(walk(s, folder, err));
     const hr_format_ops *seen = NULL;
+    bool may_mix = s->mirrored && s->extensions;
     for (size_t i = first; i < found->count; i++) {
         const hr_format_ops *own = found->files[i].whole.format;
-        if (!s->format && own && seen && own != seen)
+        if (!s->format && own && seen && own != seen && !may_mix)
             return hr_fail(err, HR_USAGE,
                            "it holds both %s and %s files; set format to one of them", seen->name,
                            own->name);
@@ -130,6 +179,10 @@ static hr_status add_folder(search *s, const char *folder, hr_error *err)
                        "no name in the folder tells its format; set format to " HR_FORMAT_NAMES);
     for (size_t i = first; i < found->count; i++) {
         struct hr_found_file file = found->files[i];
+        if (may_mix && file.whole.format) {
+            found->files[kept++] = file;
+            continue;
+        }
         if (file.whole.format != seen) {
             hr_found_file_free(&file);
             continue;
@@ -159,7 +212,7 @@ static hr_status match_entry(search *s, const hr_file *file, const char *pattern
         return HR_OK;
     if (is_folder)
         return *end ? add_matches(s, file->path, end + 1, err) : add_folder(s, file->path, err);
-    bool wanted = !*end && file->kind == HR_FILE_REGULAR && is_wanted(s, file->path);
+    bool wanted = !*end && file->kind == HR_FILE_REGULAR && is_data(s, file);
     return wanted ? add_named_file(s, file, err) : HR_OK;
 }
 
@@ -211,6 +264,7 @@ static hr_status add_glob(search *s, const char *path, hr_error *err)
     hr_path folder;
     snprintf(folder.text, sizeof folder.text, "%.*s", (int)HR_MAX(s->path_prefix - 1, 1), path);
     size_t before = s->found->count;
+    HR_TRY(set_base(s, path, s->path_prefix, err));
     HR_TRY(add_matches(s, folder.text, path + s->path_prefix, err));
     if (s->found->count == before)
         return hr_fail(err, HR_NOT_FOUND, "no file matches");
@@ -220,6 +274,8 @@ static hr_status add_glob(search *s, const char *path, hr_error *err)
 
 static hr_status add_pipe(search *s, hr_root *root, const char *path, hr_error *err)
 {
+    if (s->mirrored)
+        return hr_fail(err, HR_USAGE, "a pipe has no name to mirror; write to a plain target");
     if (root->spool < 0)
         HR_TRY(hr_spool(&root->spool, root->standard_input ? NULL : path, s->context, err));
     char copy[64];
@@ -239,9 +295,13 @@ static hr_status add_root(search *s, hr_root *root, const char *path, hr_error *
     HR_TRY(hr_store_stat(s->store, path, &file, err));
     switch (file.kind) {
     case HR_FILE_MISSING: return add_glob(s, path, err);
-    case HR_FILE_REGULAR: return add_named_file(s, &file, err);
+    case HR_FILE_REGULAR:
+        HR_TRY(set_base(s, path, (size_t)(hr_path_name(path) - path), err));
+        return add_named_file(s, &file, err);
     case HR_FILE_SPECIAL: return add_pipe(s, root, path, err);
-    default: HR_TRY(add_folder(s, path, err));
+    default:
+        HR_TRY(set_base(s, path, strlen(path) + (strcmp(path, "/") != 0), err));
+        HR_TRY(add_folder(s, path, err));
     }
     if (s->found->count == before)
         return hr_fail(err, HR_NOT_FOUND, "the folder holds no %s files",
@@ -257,7 +317,7 @@ static const char *compression_of(const hr_piece *whole, const char *asked)
 }
 
 hr_status hr_find_files(hr_found *found, hr_root *root, const hr_options *options,
-                        hr_context *context, hr_error *err)
+                        const char *mirror, hr_context *context, hr_error *err)
 {
     char *path = hr_store_path(root->store, &root->address);
     if (!path)
@@ -268,10 +328,13 @@ hr_status hr_find_files(hr_found *found, hr_root *root, const hr_options *option
                 .format = hr_format_named(hr_option_text(options, "format")),
                 .extensions = hr_option_json(options, "file_extensions"),
                 .context = context,
+                .mirrored = mirror != NULL,
                 .path_prefix = strlen(path),
                 .name_prefix = strlen(root->address.name)};
     size_t first = found->count;
-    hr_status rc = add_root(&s, root, path, err);
+    hr_status rc = mirror ? hr_locate_target(&s.target, root, mirror, err) : HR_OK;
+    if (rc == HR_OK)
+        rc = add_root(&s, root, path, err);
     for (size_t i = first; rc == HR_OK && i < found->count; i++) {
         hr_piece *whole = &found->files[i].whole;
         whole->options = options;

@@ -56,22 +56,11 @@ static hr_status load(json_t **out, const hr_store *store, const char *path, hr_
     return rc;
 }
 
-static bool leads_down(const char *path)
-{
-    for (size_t size;; path += size + 1) {
-        size = strcspn(path, "/");
-        if (size <= 2 && strspn(path, ".") >= size)
-            return false;
-        if (!path[size])
-            return true;
-    }
-}
-
 /* An intent may be another job's, and must reach nothing outside its folder. */
 static hr_status resolve(hr_path *out, const char *folder, const json_t *json, hr_error *err)
 {
     const char *name = json_string_value(json);
-    if (!name || !leads_down(name))
+    if (!name || !hr_path_leads_down(name))
         return hr_fail(err, HR_DATA, "the record of an unfinished commit is damaged");
     *out = hr_path_join(folder, name);
     return HR_OK;

@@ -20,9 +20,10 @@ hr_status hr_labelling_of(hr_labelling *out, const hr_options *options, hr_error
 }
 
 static hr_status texts_of(json_t **out, const hr_labelling *how, const hr_piece *piece,
-                          hr_error *err)
+                          const hr_scan *scan, hr_error *err)
 {
-    HR_TRY(hr_hive_parse(out, how->hive ? piece->name : "", err));
+    /* A mirrored file stays in the folders that name its partition. */
+    HR_TRY(hr_hive_parse(out, how->hive && !scan->mirror ? piece->name : "", err));
     if (how->path_column &&
         json_object_set_new(*out, how->path_column, json_string(piece->file.path)) != 0)
         return hr_fail(err, HR_DATA, "the file's path is not UTF-8; rename it");
@@ -129,7 +130,7 @@ hr_status hr_labels_of(hr_batch **out, const hr_labelling *how, const hr_piece *
     const char *name;
     void *next;
     *out = NULL;
-    hr_status rc = texts_of(&texts, how, piece, err);
+    hr_status rc = texts_of(&texts, how, piece, scan, err);
     json_object_foreach_safe(texts, next, name, text)
     {
         if (!is_scanned(scan, name))

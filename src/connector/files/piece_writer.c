@@ -132,6 +132,12 @@ hr_status hr_piece_writer_end(hr_piece_writer *w, hr_error *err)
     return json_array_append_new(w->pieces, piece) == 0 ? HR_OK : hr_no_memory(err);
 }
 
+hr_status hr_piece_writer_end_table(hr_piece_writer *w, hr_error *err)
+{
+    w->full = w->rows && w->rows >= w->stage->target->min_rows;
+    return w->full ? hr_piece_writer_end(w, err) : HR_OK;
+}
+
 static hr_status write_typed(hr_piece_writer *w, const hr_batch *batch, hr_error *err)
 {
     bool committed_to_type = w->file || (w->rows && !w->n_held);

@@ -16,6 +16,8 @@ hr_piece_writer *hr_piece_writer_new(const hr_stage *stage, const hr_task *task,
                                      const char *folder);
 hr_status hr_piece_writer_write(hr_piece_writer *writer, const hr_batch *batch, hr_error *err);
 hr_status hr_piece_writer_end(hr_piece_writer *writer, hr_error *err);
+/* Later rows go to another file, unless this one would be below the target's `min_rows`. */
+hr_status hr_piece_writer_end_table(hr_piece_writer *writer, hr_error *err);
 void hr_piece_writer_free(hr_piece_writer *writer);
 
 hr_partitioner *hr_partitioner_new(const hr_stage *stage, const hr_task *task, json_t *pieces);

@@ -3,9 +3,13 @@
 #include <math.h>
 
 #include "base/json.h"
+#include "connector/files/choose.h"
 #include "plugin/plan.h"
 
 enum { SPLITS_PER_THREAD = 4 };
+/* About how much larger than its file a table is, and the most threads on which files are cut
+ * alike. */
+enum { EXPANSION = 4, USUAL_THREADS = 4 };
 #define SMALLEST_SPLIT ((int64_t)(4 * HR_MIB))
 #define LARGEST_SPLIT ((int64_t)(256 * HR_MIB))
 
@@ -14,7 +18,8 @@ struct hr_planner {
     size_t root;
     int64_t total, planned; /* the cost, in bytes, of all files and of those behind us */
     int64_t splits, closed;
-    json_t *pieces; /* of the open split */
+    int64_t job_total; /* `total`, unless each file is planned by itself */
+    json_t *pieces;    /* of the open split */
     int64_t bytes, rows;
 };
 
@@ -45,7 +50,7 @@ int64_t hr_planner_room(const hr_planner *planner)
 
 int64_t hr_planner_threads(const hr_planner *planner, const hr_scan *scan, int64_t bytes)
 {
-    double share = (double)bytes / (double)HR_MAX(planner->total, 1);
+    double share = (double)bytes / (double)HR_MAX(planner->job_total, 1);
     return scan->limit < 0 ? HR_MAX(llround(share * (double)scan->parallelism), 1) : 1;
 }
 
@@ -92,6 +97,54 @@ hr_status hr_planner_add(hr_planner *planner, const hr_piece *piece, int64_t byt
     return add_piece(planner, piece, bytes, bytes, rows, err);
 }
 
+static int64_t count_pieces(const hr_planner *all, const hr_piece *whole, const hr_scan *scan)
+{
+    const hr_context *context = whole->context;
+    if (!whole->format->cut || whole->compression)
+        return 1;
+    if (!scan->whole_files)
+        return llround((double)whole->file.size * (double)all->splits /
+                       (double)HR_MAX(all->total, 1));
+    size_t room = context->memory / EXPANSION / (size_t)HR_MAX(context->threads, USUAL_THREADS);
+    return 1 + whole->file.size / (int64_t)HR_MAX(room, 1);
+}
+
+static hr_status add_named(hr_plan *plan, const hr_plan *own, const struct hr_found_file *file,
+                           hr_error *err)
+{
+    for (size_t i = 0; i < own->n_splits; i++) {
+        const hr_split *split = &own->splits[i];
+        HR_TRY(hr_plan_add(plan, hr_buf_bytes(&split->data), split->bytes, split->rows, err));
+        HR_TRY(hr_plan_name(plan, hr_found_name(file), hr_stamp_of(&file->whole.file).text,
+                            file->whole.file.size, err));
+    }
+    return HR_OK;
+}
+
+static hr_status plan_by_itself(const hr_planner *all, const struct hr_found_file *file,
+                                const hr_scan *scan, int64_t pieces, hr_error *err)
+{
+    const hr_piece *whole = &file->whole;
+    hr_plan own = {0};
+    hr_planner planner = {.plan = &own,
+                          .root = file->root,
+                          .total = whole->file.size,
+                          .job_total = all->total,
+                          .splits = pieces};
+    hr_status rc = pieces > 1 ? whole->format->cut(whole, scan, &planner, err)
+                              : hr_planner_add(&planner, whole, whole->file.size, -1, err);
+    if (rc == HR_OK)
+        rc = hr_planner_end_split(&planner, err);
+    if (rc == HR_OK)
+        rc = add_named(all->plan, &own, file, err);
+    json_decref(planner.pieces);
+    hr_plan_clear(&own);
+    /* Its task will meet the same fault, and then only this file fails. */
+    if (pieces > 1 && rc != HR_OK && rc != HR_NOMEM && rc != HR_CANCELLED)
+        return plan_by_itself(all, file, scan, 1, err);
+    return rc;
+}
+
 hr_status hr_plan_files(const hr_found *found, const hr_scan *scan, hr_plan *plan, hr_error *err)
 {
     bool exact = scan->splits > 0;
@@ -99,13 +152,17 @@ hr_status hr_plan_files(const hr_found *found, const hr_scan *scan, hr_plan *pla
     for (size_t i = 0; i < found->count; i++)
         planner.total += exact ? found->files[i].whole.file.size : cost_of(&found->files[i].whole);
     planner.splits = count_splits(scan, planner.total);
+    planner.job_total = planner.total;
 
     hr_status rc = HR_OK;
     for (size_t i = 0; rc == HR_OK && i < found->count; i++) {
         const hr_piece *whole = &found->files[i].whole;
         int64_t size = whole->file.size;
         planner.root = found->files[i].root;
-        if (whole->format->cut && !whole->compression && size > planner.total / planner.splits)
+        if (scan->by_file)
+            rc = plan_by_itself(&planner, &found->files[i], scan,
+                                count_pieces(&planner, whole, scan), err);
+        else if (whole->format->cut && !whole->compression && size > planner.total / planner.splits)
             rc = whole->format->cut(whole, scan, &planner, err);
         else
             rc = add_piece(&planner, whole, exact ? size : cost_of(whole), size, -1, err);

@@ -37,7 +37,7 @@ static const hr_option sink_options[] = {
     {.name = "max_bytes_per_file",
      .help = "start a new file at about this size",
      .kind = HR_OPTION_SIZE},
-    HR_ENDPOINT_OPTION,
+    HR_STORE_OPTIONS,
     HR_PLAIN_OPTION,
     HR_CSV_WRITE_OPTIONS,
     HR_TFRECORD_WRITE_OPTIONS,
@@ -46,7 +46,6 @@ static const hr_option sink_options[] = {
 
 typedef struct sink {
     hr_target target;
-    const char *endpoint;
     bool standard_output;
     atomic_int writers;
     pthread_mutex_t lock; /* of opening the store */
@@ -61,12 +60,6 @@ typedef struct writer {
     hr_partitioner *partitions;
     hr_printer printer;
 } writer;
-
-static hr_status at_target(const sink *self, hr_status rc, hr_error *err)
-{
-    return rc == HR_OK || rc == HR_CANCELLED ? rc
-                                             : hr_error_at(err, "%s", self->target.address.name);
-}
 
 /* Such a name would otherwise become a folder of Parquet files. */
 static bool names_another_format(const char *path)
@@ -198,7 +191,7 @@ static hr_status configure(sink *self, const hr_options *options, hr_error *err)
         rc = choose_compression(self, hr_option_text(options, "compression"), err);
     if (rc == HR_OK)
         rc = choose_layout(self, err);
-    return at_target(self, rc, err);
+    return hr_at_target(&self->target, rc, err);
 }
 
 static hr_status sink_create(void **out, hr_context *context, const hr_options *options, void *user,
@@ -213,7 +206,6 @@ static hr_status sink_create(void **out, hr_context *context, const hr_options *
                               .options = options,
                               .writers = &self->writers,
                               .skip_empty = hr_option_flag(options, "skip_empty")},
-                   .endpoint = hr_option_text(options, "endpoint"),
                    .lock = PTHREAD_MUTEX_INITIALIZER};
     hr_status rc = configure(self, options, err);
     if (rc != HR_OK) {
@@ -231,7 +223,7 @@ static hr_status connect_store(sink *self, hr_error *err)
     pthread_mutex_lock(&self->lock);
     hr_status rc = target->store.fs
                        ? HR_OK
-                       : hr_store_open(&target->store, &target->address, self->endpoint, err);
+                       : hr_store_connect(&target->store, &target->address, target->options, err);
     pthread_mutex_unlock(&self->lock);
     return rc;
 }
@@ -250,7 +242,7 @@ static hr_status sink_begin(void *state, const hr_write *write, hr_buf *out, hr_
     hr_status rc = connect_store(self, err);
     if (rc == HR_OK)
         rc = hr_stage_begin(&self->target, write->run, out, err);
-    return at_target(self, rc, err);
+    return hr_at_target(&self->target, rc, err);
 }
 
 static bool sink_declines(void *state, const hr_write *write)
@@ -300,7 +292,7 @@ static hr_status sink_open(void *state, const hr_write *write, hr_task *task, vo
         *out = w;
     else
         sink_close(w);
-    return at_target(self, rc, err);
+    return hr_at_target(&self->target, rc, err);
 }
 
 static hr_status sink_write(void *state, const hr_batch *batch, hr_error *err)
@@ -309,11 +301,20 @@ static hr_status sink_write(void *state, const hr_batch *batch, hr_error *err)
     if (w->sink->standard_output)
         return hr_print(&w->printer, &w->sink->target, batch, err);
     if (w->partitions)
-        return at_target(w->sink, hr_partitioner_write(w->partitions, batch, err), err);
+        return hr_at_target(&w->sink->target, hr_partitioner_write(w->partitions, batch, err), err);
     if (w->files)
-        return at_target(w->sink, hr_piece_writer_write(w->files, batch, err), err);
+        return hr_at_target(&w->sink->target, hr_piece_writer_write(w->files, batch, err), err);
     hr_task_count(w->task, "rows_ignored", hr_batch_rows(batch));
     return HR_OK;
+}
+
+/* A target that is one file takes all tables, and partitions are cut by their values alone. */
+static hr_status sink_end_table(void *state, hr_error *err)
+{
+    writer *w = state;
+    if (!w->files || w->stage.is_file)
+        return HR_OK;
+    return hr_at_target(&w->sink->target, hr_piece_writer_end_table(w->files, err), err);
 }
 
 static hr_status sink_finish(void *state, hr_buf *receipt, hr_error *err)
@@ -325,7 +326,8 @@ static hr_status sink_finish(void *state, hr_buf *receipt, hr_error *err)
         return HR_OK;
     hr_status rc =
         w->partitions ? hr_partitioner_end(w->partitions, err) : hr_piece_writer_end(w->files, err);
-    return at_target(w->sink, rc == HR_OK ? hr_json_dump(receipt, w->pieces, err) : rc, err);
+    return hr_at_target(&w->sink->target, rc == HR_OK ? hr_json_dump(receipt, w->pieces, err) : rc,
+                        err);
 }
 
 static hr_status gather_pieces(json_t *pieces, const hr_bytes *receipts, size_t n_receipts,
@@ -367,7 +369,7 @@ static hr_status sink_commit(void *state, const hr_write *write, const hr_bytes 
     if (rc == HR_OK && (rc = load_stage(&stage, self, write, err)) == HR_OK)
         rc = hr_stage_commit(&stage, pieces, type, err);
     json_decref(pieces);
-    return at_target(self, rc, err);
+    return hr_at_target(&self->target, rc, err);
 }
 
 static void sink_abort(void *state, const hr_write *write)
@@ -389,6 +391,7 @@ const hr_sink_ops hr_files_sink = {
     .declines = sink_declines,
     .open = sink_open,
     .write = sink_write,
+    .end_table = sink_end_table,
     .finish = sink_finish,
     .close = sink_close,
     .commit = sink_commit,

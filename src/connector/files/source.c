@@ -1,6 +1,7 @@
 /* The source: its options, and the way from locations to splits. */
 #include <unistd.h>
 
+#include "connector/files/choose.h"
 #include "connector/files/csv.h"
 #include "connector/files/files.h"
 #include "connector/files/planner.h"
@@ -23,8 +24,9 @@ static const hr_option source_options[] = {
     {.name = "ignore_missing_paths",
      .help = "skip the locations that give no file",
      .kind = HR_OPTION_FLAG},
+    HR_CHOICE_OPTIONS,
     HR_LABEL_OPTIONS,
-    HR_ENDPOINT_OPTION,
+    HR_STORE_OPTIONS,
     HR_ENCODING_OPTION,
     HR_CSV_READ_OPTIONS,
     HR_TEXT_READ_OPTIONS,
@@ -88,6 +90,8 @@ static hr_status source_create(void **out, hr_context *context, const hr_options
     else if (rc == HR_OK && !(self->stores = calloc(self->n_roots, sizeof *self->stores)))
         rc = hr_no_memory(err);
     if (rc == HR_OK)
+        rc = hr_check_choice(options, err);
+    if (rc == HR_OK)
         rc = hr_labelling_of(&self->labelling, options, err);
     if (rc == HR_OK)
         *out = self;
@@ -111,8 +115,7 @@ static hr_status connect_root(source *self, hr_root *root, hr_error *err)
             first++;
         hr_store *store = &self->stores[first];
         if (!store->fs)
-            rc = hr_store_open(store, &root->address, hr_option_text(self->options, "endpoint"),
-                               err);
+            rc = hr_store_connect(store, &root->address, self->options, err);
         root->store = rc == HR_OK ? store : NULL;
     }
     pthread_mutex_unlock(&self->lock);
@@ -133,16 +136,17 @@ static unsigned traits_of(const hr_found *found)
     return traits;
 }
 
-static hr_status find_all(source *self, hr_found *found, hr_error *err)
+static hr_status find_all(source *self, const hr_scan *scan, hr_found *found, hr_error *err)
 {
     bool forgiving = hr_option_flag(self->options, "ignore_missing_paths");
     for (hr_root *root = self->roots; root < self->roots + self->n_roots; root++) {
         HR_TRY(connect_root(self, root, err));
-        hr_status rc = hr_find_files(found, root, self->options, self->context, err);
+        hr_status rc = hr_find_files(found, root, self->options, scan->mirror, self->context, err);
         bool last_hope = !found->count && root->index + 1 == self->n_roots;
         if (rc != HR_OK && (rc != HR_NOT_FOUND || !forgiving || last_hope))
             return hr_error_at(err, "%s", root->address.name);
     }
+    HR_TRY(hr_choose_files(found, self->options, scan, err));
     self->identity.size = 0;
     for (size_t i = 0; i < found->count; i++) {
         const hr_file *file = &found->files[i].whole.file;
@@ -157,8 +161,8 @@ static hr_status source_plan(void *state, const hr_scan *scan, hr_plan *plan, un
 {
     source *self = state;
     hr_found found = {0};
-    hr_status rc = find_all(self, &found, err);
-    if (rc == HR_OK && scan->filter)
+    hr_status rc = find_all(self, scan, &found, err);
+    if (rc == HR_OK && scan->filter && !scan->mirror)
         rc = hr_prune_files(&found, &self->labelling, scan->filter, err);
     if (rc == HR_OK) {
         *traits = traits_of(&found);
@@ -172,7 +176,7 @@ static hr_status source_identify(void *state, hr_buf *out, hr_error *err)
 {
     source *self = state;
     hr_found found = {0};
-    hr_status rc = self->identity.size ? HR_OK : find_all(self, &found, err);
+    hr_status rc = self->identity.size ? HR_OK : find_all(self, &(hr_scan){0}, &found, err);
     hr_found_free(&found);
     hr_buf_append(out, self->identity.data, self->identity.size);
     return rc;

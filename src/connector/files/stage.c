@@ -117,16 +117,11 @@ static hr_status copy_path(hr_path *out, const char *path, hr_error *err)
 hr_status hr_stage_begin(const hr_target *target, const char *run, hr_buf *state, hr_error *err)
 {
     hr_stage stage = {.target = target, .store = &target->store, .run = run};
-    char *path = hr_store_path(stage.store, &target->address);
-    hr_status rc = path ? copy_path(&stage.path, path, err) : hr_no_memory(err);
-    free(path);
-    HR_TRY(rc);
-    if (stage.store->local)
-        hr_disk_resolve(&stage.path);
+    HR_TRY(hr_store_locate(&stage.path, stage.store, &target->address, err));
 
     int lock;
     hr_occupant occupant;
-    rc = hr_stage_inspect(&stage, &lock, &occupant, err);
+    hr_status rc = hr_stage_inspect(&stage, &lock, &occupant, err);
     hr_disk_unlock(lock);
     stage.is_file = target->has_suffix && occupant.file.kind != HR_FILE_FOLDER;
     stage.mtime = occupant.file.mtime;

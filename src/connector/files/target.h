@@ -22,6 +22,11 @@ typedef struct hr_target {
     bool has_suffix; /* it is one file, unless a folder of that name is there */
 } hr_target;
 
+static inline hr_status hr_at_target(const hr_target *target, hr_status rc, hr_error *err)
+{
+    return rc == HR_OK || rc == HR_CANCELLED ? rc : hr_error_at(err, "%s", target->address.name);
+}
+
 /* One job's write to a target, as `begin` found it. */
 typedef struct hr_stage {
     const hr_target *target;
