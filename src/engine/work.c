@@ -99,14 +99,14 @@ static hr_status settle(hr_work *work, const hr_batch *batch, hr_batch **out, hr
     hr_type_free(own);
     HR_TRY(rc);
     /* For the same reason its rows widen as they are: as JSON, a 1 among doubles is 1.0. */
-    tally->output.stale &= !hr_run_is_opaque(work->run);
+    bool mirrored = work->run->mirror && !work->run->parent;
+    tally->output.stale &= !hr_run_is_opaque(work->run) && !mirrored;
     /* A stale task will be done again, and only goes on to learn the rest of the types. Batches
      * that are handed out cannot be, so one that would lose by widening keeps its own type. */
     bool hands_out = work->run->goal == HR_GOAL_BATCHES;
     if (!hr_batch_rows(batch) || (is_stale(work) && !hands_out))
         return HR_OK;
-    bool keeps_own = (work->run->mirror && !work->run->parent) ||
-                     (hands_out && hr_type_loses(batch->type, tally->output.type));
+    bool keeps_own = mirrored || (hands_out && hr_type_loses(batch->type, tally->output.type));
     hr_type *type = hr_schema_settle(keeps_own ? batch->type : tally->output.type);
     rc = type ? hr_conform(out, batch, type, err) : hr_no_memory(err);
     hr_type_free(type);

@@ -273,7 +273,9 @@ hr_status hr_pieces_complete(json_t **files, const hr_stage *stage, const json_t
     *files = json_array();
     hr_status rc = rank_pieces(&c, pieces, err);
     if (rc == HR_OK && (rc = list_files(&c, *files, err)) == HR_OK && c.n_rewrites)
-        rc = context->parallel_for(context, c.n_rewrites, run_rewrite, &c, err);
+        /* A failure in a parallel loop halts the job, where a mirrored file must fail alone. */
+        rc = c.n_rewrites == 1 ? run_rewrite(&c, 0, err)
+                               : context->parallel_for(context, c.n_rewrites, run_rewrite, &c, err);
     if (rc != HR_OK) {
         json_decref(*files);
         *files = NULL;
