@@ -11,6 +11,7 @@ import json
 import marshal
 import math
 import os
+import pickle
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -94,9 +95,9 @@ def _described(value: Any) -> object:
         return sorted(map(identity, value))
     if repr(value) == object.__repr__(value):
         return [type(value).__qualname__, vars(value)]
-    if hasattr(value, "tolist") or hasattr(value, "to_pydict"):  # their repr leaves values out
-        return value.tolist() if hasattr(value, "tolist") else value.to_pydict()
-    return [repr(value), getattr(value, "pattern", None)]
+    with contextlib.suppress(Exception):  # a repr may leave values out
+        return hashlib.sha256(pickle.dumps(value)).hexdigest()
+    return repr(value)
 
 
 def _source(code: Any) -> object:
