@@ -82,10 +82,22 @@ static void map_bytes(hr_buf *out, hr_bytes text, const byte_map map)
     out->size = (size_t)(to - out->data);
 }
 
+/* False if no capital can be among the characters beyond ASCII: they are small letters of Latin-1,
+ * its signs, or Chinese and Japanese. Without a branch, so that it is vectorised. */
+static bool may_have_wide_capitals(hr_bytes text)
+{
+    uint8_t found = 0;
+    for (size_t i = 1; i < text.size; i++) {
+        uint8_t lead = text.data[i - 1], next = text.data[i];
+        found |= ((lead == 0xC3) & (next < 0x9F)) | ((lead > 0xC3) & ((uint8_t)(lead - 0xE3) > 6));
+    }
+    return found;
+}
+
 /* Beyond ASCII the order of the steps matters: a sigma is lowered by what stands around it. */
 static hr_status hash_text(sketcher *self, hr_bytes text, uint8_t *out, hr_error *err)
 {
-    if (hr_unicode_is_ascii(text)) {
+    if (!may_have_wide_capitals(text)) {
         map_bytes(&self->plain, text, self->ascii_at_once);
     } else {
         map_bytes(&self->plain, text, self->without_spaces);
