@@ -91,7 +91,7 @@ def test_doc_id_keeps_the_first_earlier_hash():
     ],
 )
 def test_a_mistake_is_named_and_nothing_is_written(tmp_path, name, options, message):
-    with pytest.raises(hr.Error, match=message):
+    with pytest.raises(hr.HeadraceError, match=message):
         texts("a", "b", id=[1, 2]).transform(name, **options).write_parquet(tmp_path / "out")
     assert list(tmp_path.iterdir()) == []
 
@@ -141,7 +141,7 @@ def test_removed_ids_go_to_a_file(tmp_path):
     assert list(path.parent.iterdir()) == [path]
     names = ["source_documents", "result_documents", "removed_documents", "number of hashes"]
     assert [counters[name] for name in names] == [4, 2, 2, 2]
-    with pytest.raises(hr.Error, match="set doc_id_column"):
+    with pytest.raises(hr.HeadraceError, match="set doc_id_column"):
         texts("a").transform("ededup", removed_ids=path).to_arrow()
 
 

@@ -33,7 +33,7 @@ def test_the_three_modes(tmp_path):
         counters = chosen.write_json(tmp_path / mode).counters
         names = ["input_docs", "output_docs", "filtered_docs", "num_duplicate_documents"]
         assert [counters[name] for name in names] == [4, len(kept), 4 - len(kept), 1]
-    with pytest.raises(hr.Error, match="rename it first"):
+    with pytest.raises(hr.HeadraceError, match="rename it first"):
         marks(ds.transform("fdedup", operation_mode="annotate"))
 
 

@@ -87,7 +87,7 @@ def test_two_jobs_at_once_do_not_lose_hashes_unseen(seen):
         assert kept(unseen("x", seen)) == "x"
         return batch
 
-    with pytest.raises(hr.Error, match="another job"):
+    with pytest.raises(hr.HeadraceError, match="another job"):
         unseen("y", seen).map_batches(meanwhile).to_arrow()
     assert kept(unseen("axy", seen)) == "y"
 
@@ -113,7 +113,7 @@ def pickled(folder):
 )
 def test_a_snapshot_that_cannot_be_trusted_is_refused(seen, tmp_path, damage, message):
     damage(seen)
-    with pytest.raises(hr.Error, match=f"the snapshot in {seen}: .*{message}"):
+    with pytest.raises(hr.HeadraceError, match=f"the snapshot in {seen}: .*{message}"):
         kept(unseen("a", seen, snapshot_output=tmp_path / "new"))
     assert not (tmp_path / "new").exists()
 
