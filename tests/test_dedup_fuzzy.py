@@ -98,4 +98,4 @@ def test_a_crowded_bucket_is_reported_and_the_same_under_any_budget(tmp_path):
     assert ds.write_json(tmp_path / "out").counters["crowded_buckets"] == 1
     table = ds.to_arrow()
     assert table.equals(ds.with_options(memory="200KB", threads=3).to_arrow())
-    assert len(set(table["contents"].to_pylist())) >= 0.99 * len(set(values))
+    assert set(table["contents"].to_pylist()) == set(values)

@@ -6,6 +6,8 @@
 
 /* A filled slot has one of this many values. */
 #define SLOT_VALUES 7
+#define ROUNDS 4
+#define EMPTY_BIT 31
 #define VECTORS 7
 
 static void minhash_portable(uint32_t *least, const uint32_t *multipliers, const uint64_t *shingles,
@@ -81,20 +83,34 @@ static uint64_t bit_plane(const uint8_t *values, size_t bit)
     return plane;
 }
 
+/* Later rounds get only the slots that are still empty. They give each shingle of a very short text
+ * several slots, so that one chance match cannot make two such texts alike. */
+static void fill_slots(uint32_t *slots, size_t n_slots, const uint64_t *shingles, size_t count)
+{
+    memset(slots, 0xFF, n_slots * sizeof *slots);
+    uint64_t multiplier = 1;
+    for (uint32_t round = 0, empty = 1; round < ROUNDS && empty; round++) {
+        for (size_t i = 0; i < count; i++) {
+            uint64_t hash = shingles[i] * multiplier;
+            uint32_t *slot = &slots[(hash >> 32) * n_slots >> 32];
+            *slot = HR_MIN(*slot, round << 28 | (uint32_t)hash >> 4);
+        }
+        multiplier *= 0xD1342543DE82EF95;
+        empty = 0;
+        for (size_t i = 0; i < n_slots; i++)
+            empty |= slots[i] >> EMPTY_BIT;
+    }
+}
+
 void hr_sign(uint64_t *signature, size_t groups, uint32_t *slots, const uint64_t *shingles,
              size_t count)
 {
-    size_t n_slots = groups * HR_GROUP_SLOTS;
-    memset(slots, 0xFF, n_slots * sizeof *slots);
-    for (size_t i = 0; i < count; i++) {
-        uint32_t *slot = &slots[(shingles[i] >> 32) * n_slots >> 32];
-        *slot = HR_MIN(*slot, (uint32_t)shingles[i] >> 1);
-    }
+    fill_slots(slots, groups * HR_GROUP_SLOTS, shingles, count);
     for (; groups--; slots += HR_GROUP_SLOTS) {
         uint8_t values[HR_GROUP_SLOTS];
         for (size_t i = 0; i < HR_GROUP_SLOTS; i++)
             values[i] =
-                (uint8_t)((((slots[i] & 0x3FF) * SLOT_VALUES >> 10) + 1) & ((slots[i] >> 31) - 1));
+                (uint8_t)((((slots[i] & 0x3FF) * SLOT_VALUES >> 10) + 1) & ((slots[i] >> EMPTY_BIT) - 1));
         for (size_t bit = 0; bit < HR_GROUP_WORDS; bit++)
             *signature++ = bit_plane(values, bit);
     }

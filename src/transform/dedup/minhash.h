@@ -16,7 +16,7 @@ typedef void hr_minhash_fn(uint32_t *least, const uint32_t *multipliers, const u
 hr_minhash_fn *const *hr_minhash_kernels(void);
 
 /* A signature deals the shingles into slots, and keeps three bits of the least in each. That
- * samples without replacement, so it is all but exact for a short text. Each group of 64 slots is
+ * samples without replacement, which errs less than minhashes do. Each group of 64 slots is
  * three words, one for each bit; an empty slot is 0. */
 #define HR_GROUP_SLOTS 64
 #define HR_GROUP_WORDS 3
