@@ -126,6 +126,15 @@ def test_nothing_to_compare(name, values):
     assert column(texts(*values).transform(name)) == values
 
 
+def test_a_first_pass_need_not_read_required_columns_or_metadata(tmp_path):
+    schema = pa.schema([pa.field("row", pa.int64(), False), ("contents", pa.string())], {"a": "b"})
+    pq.write_table(pa.table([[1, 2], ["a", "a"]], schema=schema), tmp_path / "1.parquet")
+    pq.write_table(pa.table([[3]], schema=schema.remove(1)), tmp_path / "2.parquet")
+    ds = hr.read_parquet(tmp_path)
+    assert column(ds.transform("ededup"), "row") == [1, 3]
+    assert column(ds.transform("doc_id", int_column="n"), "n") == [0, 1, 2]
+
+
 def test_rows_that_share_an_id_are_still_told_apart():
     assert texts(*"abcdef", document_id=[1, 1, 1, 2, 2, 2]).transform("ededup").count() == 6
 

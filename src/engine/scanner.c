@@ -347,7 +347,9 @@ static hr_status widen(hr_scanner *scanner, hr_batch **batch, hr_error *err)
     HR_TRY(rc);
     if (same)
         return HR_OK;
-    if (scanner->order->pinned && !hr_type_equal(tracker->type, scanner->order->seed))
+    /* The columns that a narrowed pass leaves out look like a change; the last pass sees all. */
+    bool narrowed = scanner->scan.columns != scanner->run->scan.columns;
+    if (scanner->order->pinned && !narrowed && !hr_type_equal(tracker->type, scanner->order->seed))
         return refuse_widening(scanner, tracker->type, err);
     hr_batch *made = NULL;
     if (tracker->stale && scanner->run->goal != HR_GOAL_BATCHES)
