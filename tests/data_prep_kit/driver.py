@@ -1,9 +1,12 @@
 """The side of peer.py that runs in Data Prep Kit's environment."""
 
+import functools
 import importlib
 import json
 import os
 import sys
+import time
+import types
 
 # For each transform: its module for plain Python, that for Ray, and its class by runtime.
 RUNTIMES = {
@@ -55,6 +58,16 @@ def run_fdedup(folders, flags, ray):
     return ServiceOrchestrator(global_params=parse_args()).orchestrate()
 
 
+def prepare_ray():
+    import ray
+    from data_processing_ray.runtime.ray import transform_launcher
+
+    # Its orchestrator and bookkeeping actors reserve CPUs, and on two leave none for a worker.
+    ray.init = functools.partial(ray.init, num_cpus=os.cpu_count() + 4)
+    # The launcher sleeps for ten seconds before it exits, which no benchmark should count.
+    transform_launcher.time = types.SimpleNamespace(time=time.time, sleep=lambda _: None)
+
+
 def run(transform, source, target, flags, ray):
     folders = {"input_folder": source, "output_folder": target}
     flags = {"run_locally": True, **flags} if ray else flags
@@ -74,5 +87,7 @@ def run(transform, source, target, flags, ray):
 if __name__ == "__main__":
     os.environ.setdefault("DPK_LOG_LEVEL", "WARNING")
     plan = json.loads(sys.argv[1])
+    if plan["ray"]:
+        prepare_ray()
     statuses = [run(**case, ray=plan["ray"]) for case in plan["cases"]]
     print("\n" + json.dumps(statuses))
