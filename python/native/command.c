@@ -65,12 +65,12 @@ static hr_status take_description(PyObject *result, void *out, hr_error *err)
     self->stand_ins = made;
     for (size_t i = 0; i < count; i++) {
         hr_option *option = &made->options[i];
-        int alone, secret;
-        if (!PyArg_ParseTuple(PyList_GetItem(flags, (Py_ssize_t)i), "sspp", &option->name,
-                              &option->help, &alone, &secret))
+        int alone;
+        if (!PyArg_ParseTuple(PyList_GetItem(flags, (Py_ssize_t)i), "ssp", &option->name,
+                              &option->help, &alone))
             return HR_CALLBACK;
         option->kind = alone ? HR_OPTION_FLAG : HR_OPTION_TEXT;
-        option->secret = secret;
+        option->secret = true; /* the transform itself says what metadata.json may show */
     }
     return HR_OK;
 }

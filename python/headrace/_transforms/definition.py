@@ -123,11 +123,10 @@ class Definition:
     def help(self) -> str:
         return inspect.cleandoc(self.kind.__doc__ or "a Python transform").partition("\n")[0]
 
-    def flags(self) -> list[tuple[str, str, bool, bool]]:
-        """Each one's name and help, whether it stands alone, and whether it is secret."""
+    def flags(self) -> list[tuple[str, str, bool]]:
+        """Each one's name and help, and whether it stands alone."""
         return [
-            (name, self._help(name), action.nargs == 0, self._is_secret(name))
-            for name, (_, action) in self._flags.items()
+            (name, self._help(name), action.nargs == 0) for name, (_, action) in self._flags.items()
         ]
 
     def _is_secret(self, flag: str) -> bool:
