@@ -8,7 +8,6 @@ import pyarrow as pa
 
 SHINGLE_WORDS = 5
 THRESHOLD = 0.75
-LINE_WORDS = 14
 
 
 def shingles(words):
@@ -25,8 +24,9 @@ def edited(rng, words, vocabulary):
 
 
 def written(words):
-    lines = (words[at : at + LINE_WORDS] for at in range(0, len(words), LINE_WORDS))
-    return ".\n".join(" ".join(line).capitalize() for line in lines)
+    """Words decide where lines end, so an edit moves no punctuation that a tool might count."""
+    lines = " ".join(words).replace("e ", "e.\n").replace("s ", "s.\n").splitlines()
+    return "\n".join(map(str.capitalize, lines))
 
 
 def planted(rows, pairs, seed, lengths=(50, 550)):

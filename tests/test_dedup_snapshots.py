@@ -70,6 +70,25 @@ def test_on_an_object_store(s3):
     assert hr.read_json(report).take_all() == [{"id": "b", "duplicate_of": None}]
 
 
+def test_a_chain_lends_the_keys_of_its_bucket(cli, s3_server):
+    files, given = s3_server.filesystem(), s3_server.client_environment
+    files.create_dir("lent")
+    pq.write_table(pa.table({"contents": ["a", "a"]}), "lent/in/x.parquet", filesystem=files)
+    config = {
+        "input_folder": "lent/in",
+        "output_folder": "lent/out",
+        "access_key": given["AWS_ACCESS_KEY_ID"],
+        "secret_key": given["AWS_SECRET_ACCESS_KEY"],
+        "url": given["AWS_ENDPOINT_URL"],
+    }
+    done = cli("run", "ededup", "--data_s3_config", config)
+    assert done.returncode == 0, done.stderr
+    assert json.load(files.open_input_file("lent/out/snapshot/_snapshot.json"))["hashes"] == 1
+    assert (
+        config["secret_key"].encode() not in files.open_input_file("lent/out/metadata.json").read()
+    )
+
+
 def test_only_a_job_that_delivers_every_row_saves(seen, tmp_path):
     def fail(batch):
         raise KeyError("mine")

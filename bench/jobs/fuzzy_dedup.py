@@ -117,7 +117,7 @@ def text_dedup(source, target):
 def data_prep_kit(source, target):
     from data_prep_kit import peer
 
-    return peer.command(peer.case("fdedup", source, target))
+    return peer.command(peer.case("fdedup", source, target, operation_mode="filter_duplicates"))
 
 
 def ours(source, target):

@@ -45,7 +45,12 @@ def folder(tmp_path_factory, pairs):
     source = write(folder / "in", table, 3)
     peer.run(
         *(peer.case(name, source, folder / name, **flags) for name, flags in CASES.items()),
-        peer.case("fdedup", write(folder / "pairs", pairs, 1), folder / "near"),
+        peer.case(
+            "fdedup",
+            write(folder / "pairs", pairs, 1),
+            folder / "near",
+            operation_mode="filter_duplicates",
+        ),
     )
     return folder
 

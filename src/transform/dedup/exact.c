@@ -32,7 +32,7 @@ static hr_status create_exact(void **out, hr_context *context, const hr_options 
         .context = context,
         .columns = {hr_option_text(options, "doc_column"),
                     ids ? hr_option_text(options, "doc_id_column") : NULL},
-        .endpoint = given(options, "snapshot_endpoint"),
+        .options = options,
         .locations = {[HR_NEW_SNAPSHOT] = output ? output : directory, [HR_REMOVED_IDS] = ids},
         .lock = PTHREAD_MUTEX_INITIALIZER};
     if (recalls)
@@ -45,7 +45,7 @@ hr_status hr_exact_open(hr_exact *self, hr_exact_place which, const hr_place **o
     hr_place *place = &self->places[which];
     pthread_mutex_lock(&self->lock);
     hr_status rc =
-        place->path ? HR_OK : hr_place_open(place, self->locations[which], self->endpoint, err);
+        place->path ? HR_OK : hr_place_open(place, self->locations[which], self->options, err);
     if (rc != HR_OK)
         hr_place_close(place);
     pthread_mutex_unlock(&self->lock);
@@ -220,7 +220,7 @@ const hr_transform_ops hr_ededup_transform = {
             {.name = "snapshot_output",
              .in_output = "snapshot",
              .help = "the folder for the new snapshot, if not snapshot_directory"},
-            {.name = "snapshot_endpoint", .help = "the URL of the object store that holds them"},
+            HR_STORE_OPTIONS,
             {0}},
     .traits = HR_TRANSFORM_MARKS,
     .create = create_exact,

@@ -26,7 +26,7 @@ typedef enum hr_exact_place { HR_OLD_SNAPSHOT, HR_NEW_SNAPSHOT, HR_REMOVED_IDS }
 typedef struct hr_exact {
     hr_context *context;
     const char *columns[3]; /* the text's, and the id's if it is needed */
-    const char *endpoint;
+    const hr_options *options;
     const char *locations[3]; /* by hr_exact_place; NULL if not used */
     hr_place places[3];       /* opened on first use */
     pthread_mutex_t lock;

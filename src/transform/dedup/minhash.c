@@ -109,8 +109,8 @@ void hr_sign(uint64_t *signature, size_t groups, uint32_t *slots, const uint64_t
     for (; groups--; slots += HR_GROUP_SLOTS) {
         uint8_t values[HR_GROUP_SLOTS];
         for (size_t i = 0; i < HR_GROUP_SLOTS; i++)
-            values[i] =
-                (uint8_t)((((slots[i] & 0x3FF) * SLOT_VALUES >> 10) + 1) & ((slots[i] >> EMPTY_BIT) - 1));
+            values[i] = (uint8_t)((((slots[i] & 0x3FF) * SLOT_VALUES >> 10) + 1) &
+                                  ((slots[i] >> EMPTY_BIT) - 1));
         for (size_t bit = 0; bit < HR_GROUP_WORDS; bit++)
             *signature++ = bit_plane(values, bit);
     }

@@ -13,8 +13,9 @@ typedef struct hr_place {
     char *path;
 } hr_place;
 
-/* `out` must be closed either way. */
-hr_status hr_place_open(hr_place *out, const char *location, const char *endpoint, hr_error *err);
+/* Reads HR_STORE_OPTIONS. `out` must be closed either way. */
+hr_status hr_place_open(hr_place *out, const char *location, const hr_options *options,
+                        hr_error *err);
 void hr_place_close(hr_place *place);
 
 /* Empties the stash, or makes it, and leaves `label` in it. */
