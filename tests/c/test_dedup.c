@@ -33,8 +33,8 @@ static void hashes_that_only_start_alike_are_not_duplicates(void **state)
     hr_error err;
     hr_buf note = {0};
     json_t *counters = NULL;
-    hr_base64_encode(&note,
-                     (hr_bytes){(const uint8_t *)&(hr_exact_note){0}, sizeof(hr_exact_note)});
+    static const uint8_t nothing_to_save[sizeof(hr_exact_note)];
+    hr_base64_encode(&note, (hr_bytes){nothing_to_save, sizeof nothing_to_save});
     hr_step step = {
         .context = &(hr_context){0}, .counters = &counters, .note = hr_buf_string(&note)};
     hr_sketches rows;
