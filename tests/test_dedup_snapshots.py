@@ -101,6 +101,18 @@ def test_only_a_job_that_delivers_every_row_saves(seen, tmp_path):
     assert content(seen) == before
 
 
+def test_a_write_that_failed_half_way_saves_once_it_is_resumed(seen, mongo, collection):
+    ds = unseen("cde", seen)
+    mongo.client.test.create_collection(collection.name, validator={"contents": "d"})
+    with pytest.raises(hr.HeadraceError, match="resume finishes"):
+        ds.write_mongo(mongo.uri, "test", collection.name)
+    assert unseen("cde", seen).count() == 2
+    mongo.client.test.command("collMod", collection.name, validator={})
+    ds.write_mongo(mongo.uri, "test", collection.name, resume=True)
+    assert sorted(row["contents"] for row in collection.find()) == ["d", "e"]
+    assert unseen("cde", seen).count() == 0
+
+
 def test_two_jobs_at_once_do_not_lose_hashes_unseen(seen):
     def meanwhile(batch):
         assert kept(unseen("x", seen)) == "x"

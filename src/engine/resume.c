@@ -255,6 +255,7 @@ void hr_lead_suspend(hr_lead *lead)
 {
     hr_heartbeat_stop(lead->run);
     lead->run->context.suspended = is_resuming(lead);
+    lead->run->context.resumable = true;
     for (size_t i = 0; i < lead->run->n_outputs; i++)
         lead->run->outputs[i].begun = false;
     hr_journal_close(lead->journal, false);

@@ -22,6 +22,7 @@ struct hr_context {
     double initial_backoff, max_backoff; /* seconds */
     const json_t *key;                   /* the job's key columns: an array of strings, or NULL */
     bool suspended;                      /* it failed, and was asked to leave what a resume needs */
+    bool resumable;                      /* it failed, and its journal stays, asked or not */
 
     /* Runs `count` items on the job's threads, and returns the first error. */
     hr_status (*parallel_for)(hr_context *context, size_t count, hr_item_fn *item, void *user,

@@ -172,7 +172,7 @@ static void destroy_exact(void *state)
 {
     hr_exact *self = state;
     const hr_place *snapshot = &self->places[HR_NEW_SNAPSHOT], *ids = &self->places[HR_REMOVED_IDS];
-    if (self->prepared && !self->committed && !self->context->suspended) {
+    if (self->prepared && !self->committed && !self->context->resumable) {
         if (ids->path)
             hr_store_remove(&ids->store, hr_exact_stash(self, HR_REMOVED_IDS).text, &(hr_error){0});
         if (snapshot->path)
