@@ -38,6 +38,9 @@ set_target_properties(headrace PROPERTIES
 
 add_executable(headrace_command src/cli/main.c)
 target_link_libraries(headrace_command PRIVATE headrace_core)
+# A user's transform, in a shared library, calls the public functions of whatever loads it.
+target_link_options(headrace_command PRIVATE
+  LINKER:--export-dynamic LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(headrace_command PROPERTIES OUTPUT_NAME headrace)
 
 # The bridge is the only code that links Arrow. It has no run path, because the loader opens

@@ -28,6 +28,15 @@ headrace_require(xxHash libxxhash-dev libxxhash)
 headrace_require(OpenSSL libssl-dev libcrypto)
 headrace_require(utf8proc libutf8proc-dev libutf8proc)
 
+# Only its header: a job that serves metrics loads the library itself.
+pkg_search_module(libmicrohttpd QUIET libmicrohttpd)
+if(libmicrohttpd_FOUND)
+  target_include_directories(headrace_dependencies SYSTEM INTERFACE ${libmicrohttpd_INCLUDE_DIRS})
+else()
+  list(APPEND missing_libraries libmicrohttpd)
+  list(APPEND missing_packages libmicrohttpd-dev)
+endif()
+
 if(missing_libraries)
   list(JOIN missing_libraries ", " missing_libraries)
   list(JOIN missing_packages " " missing_packages)

@@ -358,7 +358,7 @@ typedef struct hr_option {
     const char *fallback;    /* the default, as text; NULL for none */
     const char *choices;     /* "error|append"; NULL for any */
     const char *environment; /* a variable that is tried before the default */
-    const char *in_output;   /* in a chain that writes a folder, the default is this path in it */
+    const char *in_output;   /* in a chain that mirrors a folder, the default is this path in it */
     hr_option_kind kind;
     bool required;
     bool secret; /* kept out of plans, journals and messages */

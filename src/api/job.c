@@ -1,6 +1,7 @@
 /* Making a job, and the calls that run one to its end. */
 #include "api/job.h"
 
+#include "api/chain.h"
 #include "api/registry.h"
 #include "codec/conform.h"
 
@@ -14,6 +15,7 @@ static void destroy_job(hr_shared *shared)
     hr_job *job = (hr_job *)shared;
     hr_lead_clear(&job->planned);
     json_decref(job->json);
+    json_decref(job->libraries);
     hr_catalog_clear(&job->catalog);
     hr_batches_clear(&job->input.batches);
     free(job->input.ends);
@@ -38,6 +40,8 @@ hr_status hr_job_new(hr_job **out, const char *json, hr_error *err)
         rc = hr_fail(err, HR_USAGE, "a job must be a JSON object");
     if (rc == HR_OK)
         rc = hr_catalog_fill(&job->catalog, err);
+    if (rc == HR_OK)
+        rc = hr_job_complete_steps(job, err);
     if (rc != HR_OK) {
         hr_job_free(job);
         *out = NULL;

@@ -12,7 +12,8 @@ struct hr_job {
     hr_control control;
     hr_streams input; /* from hr_job_read_arrow */
     hr_buf summary;
-    hr_lead planned; /* from hr_job_plan */
+    json_t *libraries; /* the names that the catalog knows their transforms by; or NULL */
+    hr_lead planned;   /* from hr_job_plan */
 };
 
 /* Starts a run of the job. The lead must be cleared also on failure. */

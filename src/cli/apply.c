@@ -148,14 +148,16 @@ static owner end_at(const char *side, const char *prefix, const hr_option *optio
                    .remote = hr_location_scheme(location) && !hr_starts_with(location, "file:")};
 }
 
-static hr_status find_ends(owners *all, const char *const *locations, hr_error *err)
+static hr_status find_ends(owners *all, const hr_arguments *arguments, hr_error *err)
 {
+    const char *const *locations = arguments->locations;
     const hr_source_ops *source = hr_builtin_source_for(locations[0]);
     if (!source)
         return refuse_scheme(locations[0], "read from", err);
     all->source = end_at("source", "source.", source->options, locations[0]);
     for (size_t i = 1; i <= all->n_targets; i++) {
-        const hr_sink_ops *sink = hr_builtin_sink_for(locations[i]);
+        const hr_sink_ops *sink =
+            arguments->target ? arguments->target : hr_builtin_sink_for(locations[i]);
         if (!sink)
             return refuse_scheme(locations[i], "write to", err);
         all->targets[i - 1] = end_at("target", "sink.", sink->options, locations[i]);
@@ -192,7 +194,7 @@ hr_status hr_arguments_apply(const hr_arguments *arguments, const hr_command *co
     owners all = {.job = {.side = "job", .prefix = "", .options = hr_job_options},
                   .targets = calloc(arguments->n_locations, sizeof(owner)),
                   .n_targets = arguments->n_locations - 1};
-    hr_status rc = all.targets ? find_ends(&all, arguments->locations, err) : hr_no_memory(err);
+    hr_status rc = all.targets ? find_ends(&all, arguments, err) : hr_no_memory(err);
     if (rc == HR_OK && command->limit)
         rc = hr_job_set(job, "limit", command->limit, err);
     if (rc == HR_OK)

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/system.h"
+#include "cli/chain.h"
 
 static const int stop_signals[] = {SIGINT, SIGTERM};
 static hr_job *_Atomic running_job;
@@ -26,22 +27,29 @@ static void cancel_running_job(int number)
     }
 }
 
-static hr_status run_until_signalled(const hr_command *command, hr_job *job, hr_error *err)
+typedef struct handlers {
+    struct sigaction before[HR_COUNT(stop_signals)];
+} handlers;
+
+static handlers catch_signals(hr_job *job)
 {
     struct sigaction cancel = {.sa_handler = cancel_running_job, .sa_flags = SA_RESTART};
-    struct sigaction before[HR_COUNT(stop_signals)];
+    handlers saved;
     running_job = job;
     first_signal_ms = 0;
     for (size_t i = 0; i < HR_COUNT(stop_signals); i++)
-        sigaction(stop_signals[i], &cancel, &before[i]);
-    hr_status rc = command->run(job, err);
-    for (size_t i = 0; i < HR_COUNT(stop_signals); i++)
-        sigaction(stop_signals[i], &before[i], NULL);
-    running_job = NULL;
-    return rc;
+        sigaction(stop_signals[i], &cancel, &saved.before[i]);
+    return saved;
 }
 
-static hr_status choose_runner(const char *name, const hr_hooks *hooks, hr_job *job, hr_error *err)
+static void release_signals(const handlers *saved)
+{
+    for (size_t i = 0; i < HR_COUNT(stop_signals); i++)
+        sigaction(stop_signals[i], &saved->before[i], NULL);
+    running_job = NULL;
+}
+
+hr_status hr_choose_runner(const char *name, const hr_hooks *hooks, hr_job *job, hr_error *err)
 {
     if (!name || strcmp(name, "threads") == 0)
         return HR_OK;
@@ -59,7 +67,7 @@ static hr_status run_command(const hr_command *command, int argc, char **argv,
 {
     hr_job *job = NULL;
     hr_arguments arguments;
-    hr_status rc = hr_arguments_parse(&arguments, command, argc, argv, err);
+    hr_status rc = hr_arguments_parse(&arguments, command, NULL, 0, argc, argv, err);
     if (rc != HR_OK)
         goto cleanup;
     if (arguments.help) {
@@ -70,13 +78,36 @@ static hr_status run_command(const hr_command *command, int argc, char **argv,
     if (rc == HR_OK)
         rc = hr_arguments_apply(&arguments, command, job, err);
     if (rc == HR_OK)
-        rc = choose_runner(arguments.runner, hooks, job, err);
-    if (rc == HR_OK)
-        rc = run_until_signalled(command, job, err);
+        rc = hr_choose_runner(arguments.runner, hooks, job, err);
+    if (rc == HR_OK) {
+        handlers saved = catch_signals(job);
+        rc = command->run(job, err);
+        release_signals(&saved);
+    }
 cleanup:
     hr_job_free(job);
-    free((void *)arguments.locations);
-    free(arguments.options);
+    hr_arguments_clear(&arguments);
+    return rc;
+}
+
+static hr_status run_chain(int argc, char **argv, const hr_hooks *hooks, hr_error *err)
+{
+    hr_job *job;
+    HR_TRY(hr_job_new(&job, NULL, err));
+    hr_chain chain = {.job = job, .hooks = hooks};
+    hr_status rc = hr_chain_prepare(&chain, argc, argv, err);
+    if (rc == HR_OK && chain.arguments.help) {
+        hr_chain_print_help(&chain);
+    } else if (rc == HR_OK) {
+        handlers saved = catch_signals(job); /* only now, for Ray has set handlers of its own */
+        rc = hr_chain_run(&chain, err);
+        release_signals(&saved);
+        hr_chain_print_failures(&chain);
+        if (rc == HR_OK)
+            rc = hr_report(job, "wrote", err);
+    }
+    hr_chain_clear(&chain);
+    hr_job_free(job);
     return rc;
 }
 
@@ -93,7 +124,8 @@ static hr_status dispatch(int argc, char **argv, const hr_hooks *hooks, hr_error
     }
     for (const hr_command *command = hr_commands; command->name; command++)
         if (strcmp(first, command->name) == 0)
-            return run_command(command, argc - 1, argv + 1, hooks, err);
+            return command->chain ? run_chain(argc - 2, argv + 2, hooks, err)
+                                  : run_command(command, argc - 1, argv + 1, hooks, err);
 
     /* What stands there is not quoted: it may be a location with a password. */
     hr_buf names = {0};

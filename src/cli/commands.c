@@ -19,6 +19,9 @@ static void describe_losses(hr_buf *line, const json_t *summary)
     int64_t nulled = hr_json_integer(summary, "values_nulled");
     if (hr_json_integer(summary, "rows_ignored"))
         hr_buf_text(line, "; the target exists and was left as it is");
+    int64_t skipped = hr_json_integer(summary, "files_skipped");
+    if (skipped)
+        hr_buf_printf(line, "; %" PRId64 " file%s done earlier", skipped, plural(skipped));
     if (rejected)
         hr_buf_printf(line, "; %" PRId64 " row%s rejected", rejected, plural(rejected));
     if (nulled)
@@ -39,9 +42,9 @@ static void describe_json_columns(hr_buf *line, const json_t *summary)
         hr_buf_printf(line, " and %zu more (see --summary-json)", count - MAX_NAMED_COLUMNS);
 }
 
-/* A copy always ends with a line on standard error; other commands only if they left data out. */
-static hr_status report(const hr_job *job, bool copied, hr_error *err)
+hr_status hr_report(const hr_job *job, const char *verb, hr_error *err)
 {
+    bool copied = verb != NULL;
     json_t *summary;
     HR_TRY(hr_json_load(&summary, hr_text_bytes(hr_job_summary(job)), "the summary", err));
     int64_t rows = hr_json_integer(summary, copied ? "rows_written" : "rows_read");
@@ -54,7 +57,7 @@ static hr_status report(const hr_job *job, bool copied, hr_error *err)
         if (notes.data[i] < ' ')
             notes.data[i] = ' ';
     if (copied || notes.size)
-        fprintf(stderr, "%s %" PRId64 " row%s in %.2f s%s\n", copied ? "copied" : "read", rows,
+        fprintf(stderr, "%s %" PRId64 " row%s in %.2f s%s\n", copied ? verb : "read", rows,
                 plural(rows), json_number_value(json_object_get(summary, "seconds")),
                 hr_buf_string(&notes));
     hr_buf_free(&notes);
@@ -65,7 +68,7 @@ static hr_status report(const hr_job *job, bool copied, hr_error *err)
 static hr_status run_copy(hr_job *job, hr_error *err)
 {
     HR_TRY(hr_job_run(job, err));
-    return report(job, true, err);
+    return hr_report(job, "copied", err);
 }
 
 static hr_status run_schema(hr_job *job, hr_error *err)
@@ -81,7 +84,7 @@ static hr_status run_schema(hr_job *job, hr_error *err)
     hr_status rc = hr_buf_status(&text, err);
     hr_buf_free(&text);
     hr_type_free(schema);
-    return rc == HR_OK ? report(job, false, err) : rc;
+    return rc == HR_OK ? hr_report(job, NULL, err) : rc;
 }
 
 static hr_status run_head(hr_job *job, hr_error *err)
@@ -89,7 +92,7 @@ static hr_status run_head(hr_job *job, hr_error *err)
     HR_TRY(hr_job_set(job, "sink.location", "-", err));
     HR_TRY(hr_job_set(job, "sink.format", "json", err));
     HR_TRY(hr_job_run(job, err));
-    return report(job, false, err);
+    return hr_report(job, NULL, err);
 }
 
 static hr_status run_count(hr_job *job, hr_error *err)
@@ -97,7 +100,7 @@ static hr_status run_count(hr_job *job, hr_error *err)
     int64_t rows;
     HR_TRY(hr_job_count(job, &rows, err));
     printf("%" PRId64 "\n", rows);
-    return report(job, false, err);
+    return hr_report(job, NULL, err);
 }
 
 const hr_command hr_commands[] = {
@@ -105,6 +108,10 @@ const hr_command hr_commands[] = {
      .help = "Copy the rows of SOURCE to each TARGET",
      .has_target = true,
      .run = run_copy},
+    {.name = "run",
+     .help = "Pass the rows of --input through a chain of transforms, to --output",
+     .has_target = true,
+     .chain = true},
     {.name = "schema",
      .help = "Print the columns and their types, as --schema takes them",
      .run = run_schema},

@@ -6,7 +6,7 @@
 enum { HELP_COLUMN = 28, LINE_WIDTH = 100 };
 
 /* Prints `left`, and beside it `text`, wrapped between words. */
-static void print_entry(const char *left, const char *text)
+void hr_print_entry(const char *left, const char *text)
 {
     int column = printf("  %s", left);
     if (column >= HELP_COLUMN)
@@ -23,18 +23,18 @@ static void print_entry(const char *left, const char *text)
     putchar('\n');
 }
 
-static void print_option(const hr_command *command, const hr_option *option)
+/* `own_limit` is the command's default for the option "limit", if this is that; else NULL. */
+static void print_option(hr_spelling spelling, const hr_option *option, const char *own_limit)
 {
     static const char *const placeholders[] = {
         [HR_OPTION_TEXT] = "TEXT",        [HR_OPTION_INTEGER] = "N", [HR_OPTION_SIZE] = "SIZE",
         [HR_OPTION_NUMBER] = "NUMBER",    [HR_OPTION_FLAG] = NULL,   [HR_OPTION_NAMES] = "A,B",
         [HR_OPTION_JSON] = "VALUE|@FILE",
     };
-    bool own_limit = command->limit && strcmp(option->name, "limit") == 0;
-    const char *fallback = own_limit ? command->limit : option->fallback;
+    const char *fallback = own_limit ? own_limit : option->fallback;
     const char *value = option->choices ? option->choices : placeholders[option->kind];
     hr_buf left = {0}, text = {0};
-    hr_buf_printf(&left, "%s--%s", own_limit ? "-n, " : "", hr_spell(NULL, option->name).text);
+    hr_buf_printf(&left, "%s--%s", own_limit ? "-n, " : "", spelling.text);
     if (value)
         hr_buf_printf(&left, " %s", value);
     else if (fallback && strcmp(fallback, "true") == 0)
@@ -42,9 +42,11 @@ static void print_option(const hr_command *command, const hr_option *option)
     hr_buf_text(&text, option->help ? option->help : "");
     if (fallback)
         hr_buf_printf(&text, " (default: %s)", fallback);
+    if (option->in_output)
+        hr_buf_printf(&text, " (default: OUTPUT/%s)", option->in_output);
     if (option->environment)
         hr_buf_printf(&text, " [$%s]", option->environment);
-    print_entry(hr_buf_string(&left), hr_buf_string(&text));
+    hr_print_entry(hr_buf_string(&left), hr_buf_string(&text));
     hr_buf_free(&left);
     hr_buf_free(&text);
 }
@@ -53,7 +55,14 @@ static void print_options(const hr_command *command, const hr_option *options)
 {
     for (; options && options->name; options++)
         if (hr_option_is_flag(options))
-            print_option(command, options);
+            print_option(hr_spell(NULL, options->name), options,
+                         strcmp(options->name, "limit") == 0 ? command->limit : NULL);
+}
+
+void hr_print_flags(const hr_flags *flags)
+{
+    for (const hr_option *option = flags->options; option && option->name; option++)
+        print_option(hr_spell_own(flags->prefix, option->name), option, NULL);
 }
 
 static void print_connector(const char *role, const char *name, const char *const *schemes)
@@ -67,10 +76,17 @@ static void print_connector(const char *role, const char *name, const char *cons
 
 void hr_print_help(const hr_command *command)
 {
-    printf("Usage: headrace %s %s [OPTION...]\n%s.\n\nJob:\n", command->name,
-           hr_command_operands(command), command->help);
+    printf("Usage: headrace %s %s [OPTION...]\n%s.\n", command->name, hr_command_operands(command),
+           command->help);
+    if (!command->chain)
+        hr_print_job_options(command);
+}
+
+void hr_print_job_options(const hr_command *command)
+{
+    puts("\nJob:");
     print_options(command, hr_job_options);
-    print_option(command, &hr_runner_option);
+    print_option(hr_spell(NULL, hr_runner_option.name), &hr_runner_option, NULL);
     for (const hr_source_ops *const *source = hr_builtin_sources; *source; source++) {
         print_connector("\nSource", (*source)->name, (*source)->schemes);
         print_options(command, (*source)->options);
@@ -94,10 +110,10 @@ void hr_print_overview(void)
     for (const hr_command *command = hr_commands; command->name; command++) {
         char left[HELP_COLUMN * 2];
         snprintf(left, sizeof left, "%s %s", command->name, hr_command_operands(command));
-        print_entry(left, command->help);
+        hr_print_entry(left, command->help);
     }
-    print_entry("COMMAND --help", "List the options of a command");
-    print_entry("--version", "Print the version");
+    hr_print_entry("COMMAND --help", "List the options of a command");
+    hr_print_entry("--version", "Print the version");
     puts("\nA location is a path, a quoted pattern, - for standard input or output, or a URL:");
     for (const hr_source_ops *const *source = hr_builtin_sources; *source; source++)
         print_connector("  source", (*source)->name, (*source)->schemes);

@@ -11,7 +11,8 @@
 static const char *const tuning[] = {
     "memory",       "threads",     "splits",          "spill_dir",           "progress",
     "summary_json", "max_retries", "max_rejects",     "max_rows_per_second", "resume",
-    "restart",      "journal_dir", "initial_backoff", "max_backoff",         NULL};
+    "restart",      "journal_dir", "initial_backoff", "max_backoff",         "metrics_port",
+    "metrics_host", NULL};
 /* They choose among the input's files, which its own identity covers. */
 static const char *const choosing[] = {"max_files", "sample_files", NULL};
 static const char *const naming[] = {"location", "database", "collection", "index",

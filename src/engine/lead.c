@@ -2,6 +2,7 @@
 
 #include "column/cells.h"
 #include "column/lattice.h"
+#include "engine/metrics.h"
 #include "engine/mirror.h"
 #include "engine/pipe.h"
 #include "engine/relay.h"
@@ -83,6 +84,7 @@ hr_status hr_lead_accept(hr_lead *lead, size_t task, hr_bytes receipt, hr_error 
     if (result->receipt.n_outputs != n_outputs && !(result->receipt.failure && lead->run->mirror))
         return hr_fail(err, HR_USAGE, "the receipt belongs to another job");
     result->done = true;
+    hr_metrics_accept(lead, &result->receipt);
     HR_TRY(hr_mirror_settle(lead, task, err));
     return lead->shape.purpose == HR_PURPOSE_ROWS ? hr_lead_record(lead, "receipt", receipt, err)
                                                   : HR_OK;
@@ -282,6 +284,7 @@ hr_status hr_lead_plan(hr_lead *lead, bool pin, hr_error *err)
     hr_run *run = lead->run;
     if (!run->source_ops)
         return hr_fail(err, HR_USAGE, "the job has no source");
+    HR_TRY(hr_metrics_start(run, err));
     if (lead->phase == HR_PHASE_NEW)
         HR_TRY(begin(lead, err));
     if (lead->phase == HR_PHASE_READY)

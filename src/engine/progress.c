@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "engine/metrics.h"
+
 #define REPORT_SECONDS 0.1
 /* A job that is over sooner shows no bar. */
 #define QUIET_SECONDS 0.5
@@ -29,6 +31,7 @@ static void report(hr_run *run)
     const hr_run *busy = run;
     while (busy->feeding)
         busy = busy->feeding;
+    hr_metrics_update(run, busy);
     hr_progress progress = {.rows = busy->rows,
                             .bytes = busy->bytes,
                             .estimated_bytes = hr_plan_bytes(&busy->plan),

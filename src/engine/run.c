@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "engine/metrics.h"
 #include "engine/mirror.h"
 #include "engine/relay.h"
 
@@ -240,6 +241,7 @@ void hr_run_free(hr_run *run)
 {
     if (!run)
         return;
+    hr_metrics_stop(run);
     run->shows_bar = false;
     hr_progress_erase(run);
     for (hr_output *output = run->outputs; output && output < run->outputs + run->n_outputs;

@@ -48,6 +48,7 @@ typedef struct hr_watermark hr_watermark;
 typedef struct hr_heartbeat hr_heartbeat;
 
 typedef struct hr_lead hr_lead;
+typedef struct hr_metrics hr_metrics;
 typedef struct hr_mirror hr_mirror;
 typedef struct hr_relay hr_relay;
 
@@ -91,6 +92,7 @@ typedef struct hr_run {
     double cleanup_until; /* set while a failed job tidies up, which nothing else interrupts */
     _Atomic(pthread_t) caller;
     double next_report;
+    hr_metrics *metrics; /* or NULL */
     bool shows_bar, bar_drawn;
     _Atomic double paced_until; /* when max_rows_per_second allows the rows read so far */
     int64_t pace_sharers;       /* how many processes share that rate */

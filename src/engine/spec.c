@@ -45,6 +45,9 @@ const hr_option hr_job_options[] = {
      .help = "where temporary data goes"},
     {.name = "progress", .kind = HR_OPTION_FLAG,
      .help = "show a progress bar; by default when standard error is a terminal"},
+    {.name = "metrics_port", .kind = HR_OPTION_INTEGER,
+     .help = "serve the job's figures for Prometheus on this port, while it runs"},
+    {.name = "metrics_host", .fallback = "127.0.0.1", .help = "the address to serve them at"},
     {.name = "summary_json", .help = "write what the job did to this file"},
     {0},
 };
@@ -148,7 +151,7 @@ static hr_status fuse(hr_spec *spec, const hr_part *step, bool *fused, hr_error 
     if (*fused && strcmp(step->plugin.name, "select") == 0)
         return narrow_columns(spec, hr_option_json(options, "columns"), err);
     if (*fused && strcmp(step->plugin.name, "filter") == 0 && spec->limit < 0 &&
-        json_object_get(step->options, "where"))
+        json_object_get(step->options, "where") && json_object_size(step->options) == 1)
         return hr_where_add(&spec->where, json_object_get(step->options, "where"), selected(spec),
                             err);
     if (*fused && strcmp(step->plugin.name, "limit") == 0) {

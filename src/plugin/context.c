@@ -14,6 +14,7 @@ hr_status hr_retry(hr_context *context, int *failures, hr_error *err)
     double pause = context->initial_backoff * (1 << HR_MIN(*failures, 30));
     double until = hr_seconds() + HR_MIN(pause, context->max_backoff);
     ++*failures;
+    context->retries++;
     while (hr_seconds() < until) {
         HR_TRY(hr_check_cancel(context, err));
         hr_sleep_ms(HR_POLL_MS);

@@ -19,6 +19,7 @@ struct hr_context {
     const char *run;     /* 16 hex characters: the same in every process, and kept by a resume */
     const char *spill_dir;
     int64_t max_retries;
+    atomic_int_fast64_t retries;         /* so far, in this process */
     double initial_backoff, max_backoff; /* seconds */
     const json_t *key;                   /* the job's key columns: an array of strings, or NULL */
     bool suspended;                      /* it failed, and was asked to leave what a resume needs */

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/number.h"
+#include "plugin/literal.h"
 
 const char *hr_option_text(const hr_options *options, const char *name)
 {
@@ -55,13 +56,18 @@ static json_t *parse_size(const char *text)
 
 static json_t *parse_flag(const char *text)
 {
-    if (strcasecmp(text, "true") == 0 || strcmp(text, "1") == 0)
-        return json_true();
-    return strcasecmp(text, "false") == 0 || strcmp(text, "0") == 0 ? json_false() : NULL;
+    static const char *const words[] = {"true", "false", "1", "0", "yes", "no", "t", "f", "y", "n"};
+    for (size_t i = 0; i < HR_COUNT(words); i++)
+        if (strcasecmp(text, words[i]) == 0)
+            return json_boolean(i % 2 == 0);
+    return NULL;
 }
 
 static json_t *parse_names(const char *text)
 {
+    const char *first = text + strspn(text, " ");
+    if (*first == '[' && strchr("'\"]", first[1 + strspn(first + 1, " \t\r\n")]))
+        return hr_parse_literal(text);
     json_t *names = json_array();
     while (*text) {
         text += strspn(text, " ");
@@ -120,9 +126,10 @@ static bool is_allowed(const hr_option *option, const json_t *value)
     }
 }
 
-static hr_status check_option(json_t *checked, const hr_option *option, json_t *given,
-                              const char *owner, hr_error *err)
+hr_status hr_option_check(json_t **out, const hr_option *option, json_t *given, const char *flag,
+                          const char *owner, hr_error *err)
 {
+    *out = NULL;
     static const char *const expected[] = {
         [HR_OPTION_TEXT] = "UTF-8 text",
         [HR_OPTION_INTEGER] = "a whole number, 0 or more",
@@ -137,17 +144,21 @@ static hr_status check_option(json_t *checked, const hr_option *option, json_t *
         text = option->environment ? getenv(option->environment) : NULL;
         text = text && *text ? text : option->fallback;
         if (!text && option->required)
-            return hr_fail(err, HR_USAGE, "%s needs the option \"%s\"", owner, option->name);
+            return flag ? hr_fail(err, HR_USAGE, "--%s must be given", flag)
+                        : hr_fail(err, HR_USAGE, "%s needs the option \"%s\"", owner, option->name);
         if (!text)
             return HR_OK;
     }
     json_t *value = text ? parse_value(option->kind, text) : json_incref(given);
-    if (!is_allowed(option, value)) {
-        json_decref(value);
-        return hr_fail(err, HR_USAGE, "the option \"%s\" of %s must be %s", option->name, owner,
-                       option->choices ? option->choices : expected[option->kind]);
+    if (is_allowed(option, value)) {
+        *out = value;
+        return HR_OK;
     }
-    return json_object_set_new(checked, option->name, value) ? hr_no_memory(err) : HR_OK;
+    json_decref(value);
+    const char *wanted = option->choices ? option->choices : expected[option->kind];
+    return flag ? hr_fail(err, HR_USAGE, "--%s must be %s", flag, wanted)
+                : hr_fail(err, HR_USAGE, "the option \"%s\" of %s must be %s", option->name, owner,
+                          wanted);
 }
 
 static hr_status refuse_unknown(const hr_option *table, const char *name, const char *owner,
@@ -174,8 +185,11 @@ hr_status hr_options_check(json_t **out, const hr_option *table, const json_t *g
 
     json_t *checked = json_object();
     hr_status rc = checked ? HR_OK : hr_no_memory(err);
-    for (; rc == HR_OK && table && table->name; table++)
-        rc = check_option(checked, table, json_object_get(given, table->name), owner, err);
+    for (; rc == HR_OK && table && table->name; table++) {
+        rc = hr_option_check(&value, table, json_object_get(given, table->name), NULL, owner, err);
+        if (value && json_object_set_new(checked, table->name, value) != 0)
+            rc = hr_no_memory(err);
+    }
     if (rc == HR_OK)
         *out = checked;
     else

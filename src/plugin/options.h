@@ -8,6 +8,10 @@
  * not given. `owner` names the table in messages: "the mongodb source". */
 hr_status hr_options_check(json_t **out, const hr_option *table, const json_t *given,
                            const char *owner, hr_error *err);
+/* The same for one value; *out is NULL if it has none. Messages name the `flag` it was typed as, or
+ * if that is NULL, its `owner`. */
+hr_status hr_option_check(json_t **out, const hr_option *option, json_t *given, const char *flag,
+                          const char *owner, hr_error *err);
 const hr_option *hr_option_find(const hr_option *table, const char *name);
 bool hr_is_choice(const char *choices, const char *text);
 

@@ -14,6 +14,7 @@ PREFIXES = (Path(__file__).parents[2] / ".cache" / "servers").resolve()
 PACKAGES = {
     "mongodb": "mongodb 8.*",
     "minio": "minio-server",
+    "prometheus": "prometheus",
     "opensearch3": "opensearch 3.5.*",
     "opensearch2": "opensearch 2.19.*, openjdk 21.*",  # later Javas lack the security manager
 }

@@ -6,9 +6,12 @@ from .inspection import Inspection
 from .iteration import Iteration
 from .reordering import Reordering
 from .saving import Saving
+from .transforms import Transforms
 
 
-class Dataset(Columns, Functions, Reordering, Grouping, Inspection, Iteration, Conversion, Saving):
+class Dataset(
+    Columns, Functions, Transforms, Reordering, Grouping, Inspection, Iteration, Conversion, Saving
+):
     """Rows that have not been read yet.
 
     A method either returns a new data set and reads nothing, or runs the whole job anew.
