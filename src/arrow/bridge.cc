@@ -62,6 +62,8 @@ hr_status report(const Status &status, hr_error *err) noexcept
         char cause[128];
         return fail(err, status_of_errno(code), strerror_r(code, cause, sizeof cause));
     }
+    if (status.IsCancelled())
+        return fail(err, HR_CANCELLED, message);
     if (status.IsOutOfMemory())
         return fail(err, HR_NOMEM, message);
     return fail(err, status.IsIOError() ? HR_IO : HR_DATA, message);
@@ -93,6 +95,7 @@ const hr_arrow *hr_arrow_table(void)
         bridge::add_file_systems(filled);
         bridge::add_filters(filled);
         bridge::add_streams(filled);
+        bridge::add_parquet_join(filled);
         bridge::add_parquet_reader(filled);
         bridge::add_parquet_writer(filled);
         return filled;

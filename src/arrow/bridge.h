@@ -46,6 +46,7 @@ typedef struct hr_arrow_pick {
     int64_t row;
 } hr_arrow_pick;
 
+typedef bool hr_stopped_fn(hr_context *context);
 typedef void hr_append_fn(hr_buf *buf, const void *data, size_t size);
 
 /* What a column of a row group may hold. */
@@ -113,6 +114,10 @@ typedef struct hr_arrow {
     hr_status (*parquet_size)(hr_parquet_writer *writer, int64_t *out, hr_error *err);
     hr_status (*parquet_finish)(hr_parquet_writer *writer, hr_error *err);
     void (*parquet_destroy)(hr_parquet_writer *writer);
+    /* Writes the row groups of files that have rows, one schema and one compression to a new file,
+     * without decoding them. */
+    hr_status (*parquet_join)(hr_fs *fs, const char *path, const hr_file *files, size_t n_files,
+                              hr_stopped_fn *stopped, hr_context *context, hr_error *err);
 
     /* Takes over `schema`, and those of the arrays that are not released, which are one or more. */
     hr_status (*take)(struct ArrowArray *out, struct ArrowSchema *schema, struct ArrowArray *arrays,

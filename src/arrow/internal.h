@@ -61,6 +61,7 @@ void add_arrays(hr_arrow &table);
 void add_file_systems(hr_arrow &table);
 void add_filters(hr_arrow &table);
 void add_streams(hr_arrow &table);
+void add_parquet_join(hr_arrow &table);
 void add_parquet_reader(hr_arrow &table);
 void add_parquet_writer(hr_arrow &table);
 

@@ -8,6 +8,8 @@
 
 /* Data Prep Kit's guess at how much larger a table is in memory than in its file. */
 #define MEMORY_PER_DISK 2
+/* More rows than this are cheaper to read again than to keep in the journal. */
+#define LARGEST_SAVED (16 * HR_MIB)
 
 typedef struct limits {
     int64_t rows; /* 0 if tables are cut by their bytes */
@@ -95,14 +97,25 @@ static hr_status note_file(resize *state, const char *file, hr_error *err)
     return (state->file = strdup(file)) ? HR_OK : hr_no_memory(err);
 }
 
+/* As pyarrow measures rows one by one: the validity bit of a number takes a whole byte. */
+static uint64_t bytes_of(const hr_batch *in, int64_t first, int64_t rows)
+{
+    uint64_t bytes = hr_batch_range_bytes(in, first, rows);
+    for (size_t i = 0; i < in->type->n_children; i++) {
+        const hr_type *column = in->type->children[i];
+        if (column->layout == HR_LAYOUT_FIXED && column->flags & ARROW_FLAG_NULLABLE)
+            bytes += (uint64_t)rows;
+    }
+    return bytes;
+}
+
 /* How many of the next `most` rows leave the table below its limit. */
 static int64_t rows_that_fit(const resize *state, const hr_batch *in, int64_t first, int64_t most)
 {
     int64_t least = 0;
     while (least < most) {
         int64_t rows = most - (most - least) / 2;
-        if ((double)(state->size.counted + hr_batch_range_bytes(in, first, rows)) <
-            state->limits.bytes)
+        if ((double)(state->size.counted + bytes_of(in, first, rows)) < state->limits.bytes)
             least = rows;
         else
             most = rows - 1;
@@ -119,9 +132,9 @@ static int64_t measure(resize *state, const hr_batch *in, bool after_cut)
         return HR_MIN(left, state->limits.rows - state->held.rows);
     }
     if (after_cut)
-        state->size.first_row = hr_batch_range_bytes(in, first, 1);
+        state->size.first_row = bytes_of(in, first, 1);
     int64_t rows = rows_that_fit(state, in, first + after_cut, left - after_cut);
-    state->size.counted += hr_batch_range_bytes(in, first + after_cut, rows);
+    state->size.counted += bytes_of(in, first + after_cut, rows);
     state->full = rows + after_cut < left;
     return rows + after_cut;
 }
@@ -176,6 +189,8 @@ static hr_status save_batch(hr_buf *out, const hr_batch *batch, hr_error *err)
 static hr_status save_resize(void *self, hr_buf *out, hr_error *err)
 {
     const resize *state = self;
+    if (state->held.bytes > LARGEST_SAVED)
+        return hr_fail(err, HR_UNAVAILABLE, "resize holds too many rows to save");
     hr_buf_put(out, &state->size, sizeof state->size);
     for (size_t i = 0; i < state->held.count; i++) {
         hr_batch *batch;

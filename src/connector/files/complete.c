@@ -144,10 +144,38 @@ static hr_status join_bytes(const completion *c, const rewrite *job, hr_error *e
     return rc;
 }
 
+/* The pieces of a folder's part may be tiny, and are better written anew. */
+static bool can_join_as_they_are(const completion *c, const rewrite *job)
+{
+    bool possible = c->format->join && c->stage->is_file && job->first < job->end;
+    for (size_t i = job->first; possible && i < job->end; i++)
+        possible = is_final(c, c->pieces[i].piece);
+    return possible;
+}
+
+static hr_status join_files(const completion *c, const rewrite *job, hr_error *err)
+{
+    size_t count = job->end - job->first;
+    hr_path path, *paths = calloc(count, sizeof *paths);
+    hr_file *files = calloc(count, sizeof *files);
+    hr_status rc = paths && files ? HR_OK : hr_no_memory(err);
+    for (size_t i = 0; rc == HR_OK && i < count; i++)
+        rc = hr_find_staged(c->stage, hr_json_text(c->pieces[job->first + i].piece, "file"),
+                            &paths[i], &files[i], err);
+    hr_part part = hr_stage_part(c->stage, job->name, c->type, &path);
+    if (rc == HR_OK)
+        rc = c->format->join(&part, files, count, err);
+    free(paths);
+    free(files);
+    return rc;
+}
+
 static hr_status run_rewrite(void *user, size_t index, hr_error *err)
 {
     const completion *c = user;
     const rewrite *job = &c->rewrites[index];
+    if (can_join_as_they_are(c, job))
+        return join_files(c, job, err);
     bool join = !c->format->one_schema && job->first < job->end;
     return join ? join_bytes(c, job, err) : write_rows(c, job, err);
 }

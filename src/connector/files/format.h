@@ -86,6 +86,8 @@ struct hr_format_ops {
      * `same_type` and narrower if not; its `notes` list its columns. Without it, they are read and
      * written as batches. */
     hr_status (*copy)(void *writer, const hr_piece *staged, bool same_type, hr_error *err);
+    /* Optional, with one schema. Makes one file of staged ones of its type, without decoding. */
+    hr_status (*join)(const hr_part *part, const hr_file *staged, size_t count, hr_error *err);
     /* About how large the file would be if it ended now. */
     hr_status (*size)(void *writer, int64_t *out, hr_error *err);
     hr_status (*finish)(void *writer, hr_error *err);

@@ -1,25 +1,71 @@
 /* Parquet files, through the bridge. */
+#include "base/json.h"
 #include "connector/files/feed.h"
 #include "connector/files/planner.h"
 #include "connector/files/prune.h"
 
 typedef struct reader {
     const hr_arrow *arrow;
+    hr_context *context;
     hr_parquet_reader *file;
     const hr_row_group *groups;
     int n_groups;
     int start, group, end;
     uint8_t *may; /* what the filter may be in each group from `start`; NULL without one */
     hr_type *type;
-    int64_t row, group_row; /* in the file: the next, and the first of `group` */
+    int64_t row, group_row;     /* in the file: the next, and the first of `group` */
+    int64_t first_row, end_row; /* in the file, of a piece that is a range of a group */
     bool counting, started;
 } reader;
 
 static hr_status read_footer(reader *r, const hr_piece *piece, const hr_scan *scan, hr_error *err)
 {
-    *r = (reader){.arrow = piece->store->arrow};
+    *r = (reader){.arrow = piece->store->arrow, .context = piece->context};
     return r->arrow->parquet_open(&r->file, piece->store->fs, &piece->file, scan->collects,
                                   &r->groups, &r->n_groups, err);
+}
+
+static hr_status add_piece(hr_planner *planner, hr_piece piece, json_t *notes, int64_t bytes,
+                           int64_t rows, hr_error *err)
+{
+    piece.notes = notes;
+    hr_status rc = notes ? hr_planner_add(planner, &piece, bytes, rows, err) : hr_no_memory(err);
+    json_decref(notes);
+    return rc;
+}
+
+/* Each range of a row group decodes the rows before it again, so there is no more than one for each
+ * thread, and only where what follows costs more than that. */
+static int64_t count_ranges(const hr_planner *planner, const hr_scan *scan, int64_t bytes)
+{
+    int64_t splits = hr_planner_splits(planner, bytes);
+    if (scan->whole_files)
+        return splits;
+    bool pays = scan->by_file || scan->slow_consumer;
+    return pays ? HR_MIN(splits, hr_planner_threads(planner, scan, bytes)) : 1;
+}
+
+static hr_status add_groups(hr_planner *planner, const hr_scan *scan, hr_piece piece, int64_t bytes,
+                            int64_t rows, hr_error *err)
+{
+    int64_t ranges =
+        piece.end - piece.start == 1 ? HR_MIN(count_ranges(planner, scan, bytes), rows) : 1;
+    /* Otherwise threads share a large row group by its columns. */
+    if (ranges <= 1)
+        return add_piece(
+            planner, piece,
+            json_pack("{sI}", "threads", (json_int_t)hr_planner_threads(planner, scan, bytes)),
+            bytes, rows, err);
+    for (int64_t first = 0, own; ranges; ranges--, first += own) {
+        own = (rows - first) / ranges;
+        int64_t share = bytes / ranges;
+        bytes -= share;
+        HR_TRY(hr_planner_end_split(planner, err));
+        HR_TRY(add_piece(planner, piece,
+                         json_pack("{sI sI}", "skip", (json_int_t)first, "rows", (json_int_t)own),
+                         share, own, err));
+    }
+    return HR_OK;
 }
 
 static hr_status parquet_cut(const hr_piece *whole, const hr_scan *scan, hr_planner *planner,
@@ -43,10 +89,7 @@ static hr_status parquet_cut(const hr_piece *whole, const hr_scan *scan, hr_plan
             bytes += next->bytes + share;
             rows += next->rows;
         }
-        /* A row group cannot be cut, so threads share a large one by its columns. */
-        piece.notes = json_integer(hr_planner_threads(planner, scan, bytes));
-        rc = hr_planner_add(planner, &piece, bytes, rows, err);
-        json_decref(piece.notes);
+        rc = add_groups(planner, scan, piece, bytes, rows, err);
         piece.start = piece.end;
         if (rc == HR_OK && piece.start < r.n_groups)
             rc = hr_planner_end_split(planner, err);
@@ -98,7 +141,7 @@ static int useful_threads(const hr_context *context, int64_t wanted)
 static hr_status select_columns(reader *r, const hr_piece *piece, const hr_scan *scan,
                                 hr_error *err)
 {
-    int threads = useful_threads(piece->context, json_integer_value(piece->notes));
+    int threads = useful_threads(piece->context, hr_json_integer(piece->notes, "threads"));
     struct ArrowSchema schema;
     HR_TRY(r->arrow->parquet_select(r->file, scan, threads, &schema, err));
     hr_status rc = hr_type_import(&r->type, &schema, err);
@@ -120,6 +163,9 @@ static hr_status parquet_open(void **out, const hr_piece *piece, const hr_scan *
         r->end = r->start;
     for (int i = 0; i < r->start; i++)
         r->row = r->group_row += r->groups[i].rows;
+    int64_t range = hr_json_integer(piece->notes, "rows");
+    r->first_row = r->row + hr_json_integer(piece->notes, "skip");
+    r->end_row = range ? r->first_row + range : INT64_MAX;
     r->counting = hr_scan_only_counts(scan) && !scan->types_only;
     if (!r->counting)
         HR_TRY(select_columns(r, piece, scan, err));
@@ -133,7 +179,8 @@ static hr_status parquet_open(void **out, const hr_piece *piece, const hr_scan *
 /* Moves to the first group that has rows left to read; false if there is none. */
 static bool find_rows(reader *r)
 {
-    for (; r->group < r->end; r->row = r->group_row += r->groups[r->group++].rows)
+    for (; r->group < r->end && r->row < r->end_row;
+         r->row = r->group_row += r->groups[r->group++].rows)
         if (r->row < r->group_row + r->groups[r->group].rows &&
             (!r->may || r->may[r->group - r->start] & HR_MAY_HOLD))
             return true;
@@ -151,6 +198,25 @@ static hr_status read_batch(reader *r, hr_batch **out, hr_error *err)
     return HR_OK;
 }
 
+static hr_status read_in_range(reader *r, hr_batch **out, hr_error *err)
+{
+    hr_batch *batch = NULL;
+    do {
+        hr_batch_free(batch);
+        HR_TRY(hr_check_cancel(r->context, err));
+        HR_TRY(read_batch(r, &batch, err));
+    } while (r->row <= r->first_row);
+    int64_t start = r->row - hr_batch_rows(batch), first = HR_MAX(start, r->first_row);
+    if (first == start && r->row <= r->end_row) {
+        *out = batch;
+        return HR_OK;
+    }
+    hr_status rc =
+        hr_batch_slice(out, batch, first - start, HR_MIN(r->row, r->end_row) - first, err);
+    hr_batch_free(batch);
+    return rc;
+}
+
 /* A piece with no rows still gives its columns. */
 static hr_status parquet_next(void *state, hr_block *out, hr_error *err)
 {
@@ -159,12 +225,13 @@ static hr_status parquet_next(void *state, hr_block *out, hr_error *err)
     if (r->started && !has_rows)
         return HR_OK;
     r->started = true;
-    *out = (hr_block){.kind = r->counting ? HR_BLOCK_COUNT : HR_BLOCK_BATCH, .position = r->row};
+    *out = (hr_block){.kind = r->counting ? HR_BLOCK_COUNT : HR_BLOCK_BATCH,
+                      .position = HR_MAX(r->row, r->first_row)};
     if (!r->counting)
-        return has_rows ? read_batch(r, &out->batch, err)
+        return has_rows ? read_in_range(r, &out->batch, err)
                         : hr_batch_of_nulls(&out->batch, r->type, 0, err);
     for (; r->group < r->end; r->group++)
-        out->rows += r->groups[r->group].rows;
+        out->rows += HR_MIN(r->groups[r->group].rows, r->end_row - r->first_row);
     return HR_OK;
 }
 
@@ -222,6 +289,13 @@ static hr_status parquet_write(void *state, const hr_batch *batch, hr_error *err
     return w->arrow->parquet_write(w->file, &array, err);
 }
 
+static hr_status parquet_join(const hr_part *part, const hr_file *staged, size_t count,
+                              hr_error *err)
+{
+    return part->store->arrow->parquet_join(part->store->fs, part->path, staged, count,
+                                            part->context->stopped, part->context, err);
+}
+
 static hr_status parquet_size(void *state, int64_t *out, hr_error *err)
 {
     writer *w = state;
@@ -256,6 +330,7 @@ const hr_format_ops hr_parquet_format = {
     .storable = parquet_storable,
     .create = parquet_create,
     .write = parquet_write,
+    .join = parquet_join,
     .size = parquet_size,
     .finish = parquet_finish,
     .destroy = parquet_destroy,

@@ -48,6 +48,11 @@ int64_t hr_planner_room(const hr_planner *planner)
     return HR_MAX((int64_t)(share * (double)planner->total) - planner->planned, 1);
 }
 
+int64_t hr_planner_splits(const hr_planner *planner, int64_t bytes)
+{
+    return llround((double)bytes * (double)planner->splits / (double)HR_MAX(planner->total, 1));
+}
+
 int64_t hr_planner_threads(const hr_planner *planner, const hr_scan *scan, int64_t bytes)
 {
     double share = (double)bytes / (double)HR_MAX(planner->job_total, 1);
@@ -103,8 +108,7 @@ static int64_t count_pieces(const hr_planner *all, const hr_piece *whole, const 
     if (!whole->format->cut || whole->compression)
         return 1;
     if (!scan->whole_files)
-        return llround((double)whole->file.size * (double)all->splits /
-                       (double)HR_MAX(all->total, 1));
+        return hr_planner_splits(all, whole->file.size);
     size_t room = context->memory / EXPANSION / (size_t)HR_MAX(context->threads, USUAL_THREADS);
     return 1 + whole->file.size / (int64_t)HR_MAX(room, 1);
 }

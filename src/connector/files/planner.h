@@ -14,6 +14,8 @@ hr_status hr_piece_from_json(hr_piece *out, size_t *root, const json_t *json, hr
 
 /* For a format's `cut`: how many more bytes would fill the present split; at least 1. */
 int64_t hr_planner_room(const hr_planner *planner);
+/* About how many splits this many bytes would fill. */
+int64_t hr_planner_splits(const hr_planner *planner, int64_t bytes);
 /* How many threads a piece of this size has to itself. */
 int64_t hr_planner_threads(const hr_planner *planner, const hr_scan *scan, int64_t bytes);
 /* `rows` is -1 when unknown. */
