@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import headrace as hr
-from headrace import _core
+from headrace import _core, _runner
+from headrace._job import Job
 
 
 def put(folder, name, ids, **options):
@@ -22,14 +23,12 @@ def resize(rows):
     return {"type": "resize", "max_rows_per_table": rows}
 
 
-def mirror(origin, target, *steps, source=None, sink=None, runner=None, **options):
+def mirror(origin, target, *steps, source=None, sink=None, **options):
     """The summary of the job."""
-    job = {
-        "source": {"location": str(origin)} | (source or {}),
-        "steps": steps,
-        "sinks": [{"type": "mirror", "location": str(target)} | (sink or {})],
-    }
-    return json.loads(_core.run(json.dumps(job | options), (), (), runner)[1])
+    job = Job({"location": str(origin)} | (source or {}), steps=steps, options=options)
+    sinks = [{"type": "mirror", "location": str(target)} | (sink or {})]
+    with job.call(sinks, _runner.current(job)) as call:
+        return json.loads(_core.run(*call)[1])
 
 
 def failing(origin, target, summary, *steps, **options):

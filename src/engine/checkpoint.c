@@ -194,8 +194,23 @@ static hr_status find_done(const hr_run *run, hr_input_file *file, hr_error *err
     return rc;
 }
 
+/* They may have been written while an earlier file failed, and must not count once it is done. */
+static hr_status void_records(hr_mirror *mirror, size_t first, hr_error *err)
+{
+    for (size_t i = first; i < mirror->n_files; i++) {
+        json_t *record = json_object_get(mirror->earlier, mirror->files[i].name);
+        if (!hr_json_text(record, "digest"))
+            continue;
+        if (json_object_set_new(record, "digest", json_string("")) != 0)
+            return hr_no_memory(err);
+        json_object_del(record, "states");
+        HR_TRY(add_record(mirror, record, err));
+    }
+    return HR_OK;
+}
+
 /* A relayed step goes on from the last state that was saved with all before it done. */
-static void rewind_relays(hr_run *run)
+static hr_status rewind_relays(hr_run *run, hr_error *err)
 {
     hr_mirror *mirror = run->mirror;
     const json_t *states = NULL;
@@ -212,6 +227,7 @@ static void rewind_relays(hr_run *run)
     for (size_t step = 0; step < run->spec.n_steps; step++)
         if (run->relays[step].ops)
             run->relays[step].saved = json_array_get(states, step);
+    return void_records(mirror, done, err);
 }
 
 /* The ids and the duplicates of the files that are left depend on the one that is gone. */
@@ -247,9 +263,7 @@ hr_status hr_checkpoint_apply(hr_lead *lead, hr_error *err)
             set_digest(lead, &mirror->files[i], chained ? mirror->files[i - 1].digest : "", err));
         HR_TRY(find_done(run, &mirror->files[i], err));
     }
-    if (hr_run_traits(run) & HR_TRANSFORM_SEQUENTIAL)
-        rewind_relays(run);
-    return HR_OK;
+    return hr_run_traits(run) & HR_TRANSFORM_SEQUENTIAL ? rewind_relays(run, err) : HR_OK;
 }
 
 hr_status hr_checkpoint_record(hr_mirror *mirror, hr_input_file *file, hr_bytes outputs,
