@@ -192,6 +192,18 @@ def test_lines_are_cut_and_joined_too(origin, out):
     assert tables(out)["a.parquet"].to_pylist() == [{"late": None} | row for row in rows]
 
 
+@pytest.mark.parametrize("steps", [[], [{"type": "filter", "where": "n IS NOT NULL"}]])
+def test_each_file_of_documents_has_its_own_schema(origin, out, tmp_path, steps):
+    files = {"a": [{"n": 1}], "b": [{"n": "x", "more": True}], "c": [{"n": 1}, {"n": 2.5}], "d": []}
+    for name, rows in files.items():
+        write_lines(origin / f"{name}.jsonl", rows)
+    (origin / "e.jsonl").write_text('{"n": 1}\n{"n"\n')
+    message, _ = failing(origin, out, tmp_path / "summary", *steps, splits=9)
+    assert "1 of 5 files failed" in message
+    assert "e.jsonl line 2" in message
+    assert tables(out) == {f"{n}.parquet": pa.Table.from_pylist(r) for n, r in files.items() if r}
+
+
 @pytest.mark.parametrize("step", [NOOP, resize(10**9)])
 def test_a_file_of_20_row_groups_in_a_budget_of_3(origin, out, step):
     table = corpus(4000, size=1000)

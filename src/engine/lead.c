@@ -71,6 +71,12 @@ hr_order hr_lead_order(const hr_lead *lead, size_t task)
                        : (hr_plan){.splits = plan->splits + task, .n_splits = 1};
     if (order.purpose == HR_PURPOSE_JUDGE)
         order.splits = (hr_plan){0};
+    if (order.purpose != HR_PURPOSE_JUDGE && hr_mirror_types_by_file(lead)) {
+        const hr_tally *own = hr_mirror_surveyed(lead->run, task);
+        order.seed = own->scanned.type;
+        order.tested = own->tested.has_rows ? own->tested.type : NULL;
+        order.pinned &= order.seed != NULL;
+    }
     order.first_split = plan->n_splits > 1 ? (int64_t)task : -1;
     return order;
 }
@@ -122,11 +128,17 @@ hr_status hr_lead_execute(hr_lead *lead, hr_error *err)
         /* Each file has a schema of its own, and is already committed. */
         if (lead->run->mirror && !lead->run->parent && lead->shape.purpose == HR_PURPOSE_ROWS)
             return HR_OK;
+        bool by_file = hr_mirror_types_by_file(lead);
+        if (by_file)
+            HR_TRY(hr_mirror_add_up(lead, err));
         bool counts = lead->run->goal == HR_GOAL_COUNT, again = false, lossy = false;
         for (hr_result *result = lead->results; result < lead->results + lead->n_tasks; result++) {
             const hr_tally *tally = &result->receipt.tally;
-            result->done = !must_redo(&tally->tested, &lead->total.tested) &&
-                           (counts || !must_redo(&tally->scanned, &lead->total.scanned));
+            const hr_tally *total =
+                by_file ? hr_mirror_surveyed(lead->run, (size_t)(result - lead->results))
+                        : &lead->total;
+            result->done = !must_redo(&tally->tested, &total->tested) &&
+                           (counts || !must_redo(&tally->scanned, &total->scanned));
             again |= !result->done;
             lossy |= !counts && must_redo(&tally->output, &lead->total.output);
         }
@@ -189,7 +201,8 @@ static hr_status survey(hr_lead *lead, hr_error *err)
     HR_TRY(hr_lead_start_round(lead, declared ? HR_PURPOSE_TYPES_ONLY : HR_PURPOSE_SURVEY, limit,
                                false, err));
     HR_TRY(hr_lead_execute(lead, err));
-    HR_TRY(hr_check_columns(lead->run, &lead->total, err));
+    if (!hr_mirror_types_by_file(lead))
+        HR_TRY(hr_check_columns(lead->run, &lead->total, err));
     lead->rows_surveyed = lead->total.rows_read;
     set_seed(lead, lead->total.scanned.type);
     if (!lead->shape.seed && !run->documents &&

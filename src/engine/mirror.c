@@ -31,6 +31,7 @@ void hr_mirror_free(hr_mirror *mirror)
         free(mirror->files[i].stamp);
         json_decref(mirror->files[i].failure);
         json_decref(mirror->files[i].states);
+        hr_tally_clear(&mirror->files[i].surveyed);
     }
     free(mirror->files);
     free((void *)mirror->names);
@@ -143,6 +144,36 @@ bool hr_mirror_skips(const hr_lead *lead, size_t task)
            (file_of(run, task)->done || hr_mirror_has_failed(run, task));
 }
 
+bool hr_mirror_types_by_file(const hr_lead *lead)
+{
+    const hr_run *run = lead->run;
+    return run->mirror && !run->parent && !run->n_feeders &&
+           !(run->source_traits & HR_SOURCE_TYPED) && !run->spec.schema &&
+           hr_option_integer(hr_run_options(run), "sample_rows") <= 0;
+}
+
+static hr_status add_up(hr_tally *out, const hr_lead *lead, const hr_input_file *file,
+                        hr_error *err)
+{
+    hr_tally_clear(out);
+    for (size_t i = file->first; i < file->end; i++)
+        HR_TRY(hr_tally_add(out, &lead->results[i].receipt.tally, err));
+    return HR_OK;
+}
+
+hr_status hr_mirror_add_up(const hr_lead *lead, hr_error *err)
+{
+    hr_mirror *mirror = lead->run->mirror;
+    for (size_t i = 0; i < mirror->n_files; i++)
+        HR_TRY(add_up(&mirror->files[i].surveyed, lead, &mirror->files[i], err));
+    return HR_OK;
+}
+
+const hr_tally *hr_mirror_surveyed(const hr_run *run, size_t task)
+{
+    return &file_of(run, task)->surveyed;
+}
+
 static void count(hr_mirror *mirror, const char *counter, int64_t amount)
 {
     pthread_mutex_lock(&mirror->lock);
@@ -194,9 +225,10 @@ static hr_status commit_file(hr_lead *lead, hr_input_file *file, hr_error *err)
     const hr_run *run = lead->run;
     hr_mirror *mirror = run->mirror;
     hr_tally total = {0};
-    hr_status rc = HR_OK;
-    for (size_t i = file->first; rc == HR_OK && i < file->end; i++)
-        rc = hr_tally_add(&total, &lead->results[i].receipt.tally, err);
+    hr_status rc = add_up(&total, lead, file, err);
+    if (rc == HR_OK && total.scanned.stale)
+        rc = fail_file(mirror, file, "read",
+                       "its types changed while it was read; run again, or give a schema", err);
     if (rc == HR_OK && !is_failed(mirror, file) && hr_check_columns(run, &total, err) != HR_OK)
         rc = fail_file(mirror, file, "read", err->message, err);
 

@@ -12,6 +12,8 @@ typedef struct hr_input_file {
     size_t first, end; /* its splits, the same in every stage; the last may only flush */
     atomic_size_t waiting;
 
+    hr_tally surveyed; /* its own types, if it is of documents */
+
     char digest[HR_HASH_SIZE]; /* of all that decides its output */
     bool done;                 /* by an earlier run */
     json_t *failure;           /* {"file", "in", "cause"}; or NULL */
@@ -44,6 +46,11 @@ bool hr_mirror_has_failed(const hr_run *run, size_t task);
 bool hr_mirror_skips(const hr_lead *lead, size_t task);
 /* After a task has ended or was skipped. Commits its file, if it was the last. */
 hr_status hr_mirror_settle(hr_lead *lead, size_t task, hr_error *err);
+/* Whether each file's rows are read as the types in its `surveyed`, and not as the job's. */
+bool hr_mirror_types_by_file(const hr_lead *lead);
+/* After a round of a survey: adds up each file's types. */
+hr_status hr_mirror_add_up(const hr_lead *lead, hr_error *err);
+const hr_tally *hr_mirror_surveyed(const hr_run *run, size_t task);
 /* Adds the files' counters, and "failed_files". */
 void hr_mirror_summarize(hr_mirror *mirror, json_t **summary);
 /* Fails if any file has, and names it. */
