@@ -158,14 +158,15 @@ def run(cli, source, target, *flags):
 def test_a_folder_gets_a_snapshot_that_no_reader_takes_for_data(cli, tmp_path):
     first, second = write_files(tmp_path / "1", x="ab"), write_files(tmp_path / "2", y="bc")
     assert run(cli, first, tmp_path / "out") == "ab"
-    assert run(cli, second, tmp_path / "out", "--ededup_use_snapshot", "True") == "abc"
+    flags = ["--ededup_use_snapshot=True", "--mode=overwrite"]
+    assert run(cli, second, tmp_path / "out", *flags) == "abc"
     assert pq.read_table(tmp_path / "out", ignore_prefixes=["_", "metadata"]).num_rows == 3
 
 
-@pytest.mark.parametrize("checkpointing", ["true", "false"])
-def test_a_rerun_does_not_empty_its_own_output(cli, seen, tmp_path, checkpointing):
+@pytest.mark.parametrize("again", ["--data_checkpointing=true", "--mode=overwrite"])
+def test_a_rerun_does_not_empty_its_own_output(cli, seen, tmp_path, again):
     source = write_files(tmp_path / "in", x="ade", y="ef")
-    flags = ["--ededup_use_snapshot=true", f"--data_checkpointing={checkpointing}"]
+    flags = ["--ededup_use_snapshot=true", again]
     flags += [f"--ededup_snapshot_directory={seen}", f"--ededup_snapshot_output={seen}"]
     for _ in range(2):
         assert run(cli, source, tmp_path / "out", *flags) == "def"

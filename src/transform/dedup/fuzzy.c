@@ -11,7 +11,7 @@
 #define SLOTS_PER_PERMUTATION 2
 /* Bands miss some pairs that are just over the threshold. So an estimate that falls short of it by
  * less than this many standard errors counts, which balances the two kinds of mistake. */
-#define LENIENCY 0.5
+#define LENIENCY 0.4
 #define ANNOTATION "duplicate"
 
 static hr_status check_options(const hr_options *options, hr_error *err)
