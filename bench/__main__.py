@@ -39,6 +39,9 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def install(peer: str) -> None:
+    if peer == "data-prep-kit":  # which the tests share
+        subprocess.run(["scripts/data-prep-kit"], cwd=ROOT, check=True)
+        return
     command = ["scripts/venv", CACHE / peer]
     if peer == "frameworks":
         command = ["scripts/frameworks", CACHE / peer, sys.prefix]
