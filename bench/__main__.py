@@ -27,6 +27,13 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("jobs", nargs="*", metavar="JOB", help="all of them by default")
     parser.add_argument("--tables", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument(
+        "--only",
+        nargs="+",
+        default=[],
+        choices=JOBS["transforms"].CHOICES,
+        help="the transforms and sizes of the job transforms",
+    )
     parser.add_argument("--scale", type=float, default=1, help="factor on every row count")
     parser.add_argument("--runs", type=int, default=5, help="runs that a median is taken over")
     parser.add_argument("--no-peers", action="store_true", help="only Headrace and the floor")
@@ -39,13 +46,13 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def install(peer: str) -> None:
-    if peer == "data-prep-kit":  # which the tests share
-        subprocess.run(["scripts/data-prep-kit"], cwd=ROOT, check=True)
-        return
-    command = ["scripts/venv", CACHE / peer]
-    if peer == "frameworks":
-        command = ["scripts/frameworks", CACHE / peer, sys.prefix]
-    subprocess.run([*command, f"bench/peers/{peer}.txt"], cwd=ROOT, check=True)
+    requirements = f"bench/peers/{peer}.txt"
+    command = {
+        "frameworks": ["scripts/frameworks", CACHE / peer, sys.prefix, requirements],
+        "data-prep-kit": ["scripts/data-prep-kit"],
+        "data-prep-kit-ray": ["scripts/data-prep-kit", "ray"],
+    }.get(peer, ["scripts/venv", CACHE / peer, requirements])
+    subprocess.run(command, cwd=ROOT, check=True)
 
 
 def main() -> None:
@@ -61,7 +68,7 @@ def main() -> None:
         os.execv(loopback, [loopback, sys.executable, "-u", "-m", "bench", *sys.argv[1:]])
 
     print(f"{os.cpu_count()} CPUs, scale {options.scale:g}, medians of {options.runs} runs")
-    bench = Bench(options.tables, options.scale, options.runs, peers=not options.no_peers)
+    bench = Bench(options.tables, options.scale, options.runs, not options.no_peers, options.only)
     with Data() as data:
         for job in chosen:
             print(f"\n== {job.__doc__}")

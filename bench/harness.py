@@ -101,6 +101,7 @@ class Bench:
     scale: float
     runs: int
     peers: bool
+    only: Sequence[str] = ()
     missed: list[str] = field(default_factory=list)
     met: int = 0
 

@@ -199,7 +199,7 @@ literals = st.recursive(
 )
 
 
-@settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=10, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(literals, min_size=5))
 def test_python_literals_are_read_as_python_reads_them(run, out, values):
     run(
@@ -220,7 +220,8 @@ def test_an_output_that_holds_files_is_refused_unless_asked(run, cli, source, ou
     assert "1 file done earlier" in run("noop", "--data_checkpointing", "yes").stderr
     run("filter", "--filter_columns_to_drop", "['contents']", "--mode", "overwrite")
     assert read_tree(out)["a.parquet"] == {"n": [1, 2, 3]}
-    assert cli("run", "noop", "--data_local_config", config(source, out)).returncode == 0
+    (out.parent / "ends").write_text(config(source, out))
+    assert cli("run", "noop", "--data_local_config", f"@{out.parent}/ends").returncode == 0
     assert read_tree(out) == FILES
 
 

@@ -78,7 +78,7 @@ static hr_status find_owner(const owner **out, const owners *all, const hr_argum
     return HR_USAGE;
 }
 
-static hr_status read_text_file(hr_buf *out, const char *path, hr_error *err)
+hr_status hr_read_text_file(hr_buf *out, const char *path, hr_error *err)
 {
     FILE *file = fopen(path, "re");
     if (!file)
@@ -101,7 +101,7 @@ static hr_status set_option(hr_job *job, const owner *of, const hr_argument *arg
         return hr_job_set(job, key, argument->value, err);
 
     hr_buf text = {0};
-    hr_status rc = read_text_file(&text, argument->value + 1, err);
+    hr_status rc = hr_read_text_file(&text, argument->value + 1, err);
     if (rc == HR_OK)
         rc = hr_job_set(job, key, hr_buf_string(&text), err);
     hr_buf_free(&text);

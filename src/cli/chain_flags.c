@@ -134,6 +134,28 @@ hr_status hr_chain_parse(hr_chain *chain, int argc, char **argv, hr_error *err)
                               argc, argv, err);
 }
 
+/* Any other text, such as SQL, stays text. */
+static hr_status read_literal(json_t **out, const char *text, const char *flag, hr_error *err)
+{
+    char first = text[strspn(text, " \t\r\n")];
+    *out = first == '[' || first == '{' ? hr_parse_literal(text) : json_string(text);
+    return *out ? HR_OK
+                : hr_fail(err, HR_USAGE,
+                          "--%s is neither a Python literal nor JSON; put it in double quotes, "
+                          "and its strings in single ones",
+                          flag);
+}
+
+static hr_status read_literal_file(json_t **out, const char *path, const char *flag, hr_error *err)
+{
+    hr_buf text = {0};
+    hr_status rc = hr_read_text_file(&text, path, err);
+    if (rc == HR_OK)
+        rc = read_literal(out, hr_buf_string(&text), flag, err);
+    hr_buf_free(&text);
+    return rc;
+}
+
 /* Sets *out to NULL for what stands for "not given". */
 static hr_status read_value(json_t **out, const hr_chain *chain, const hr_option *option,
                             const char *flag, hr_error *err)
@@ -143,20 +165,13 @@ static hr_status read_value(json_t **out, const hr_chain *chain, const hr_option
     if (text && ((option->kind != HR_OPTION_TEXT && strcmp(text, "None") == 0) ||
                  (option->kind == HR_OPTION_INTEGER && strcmp(text, "-1") == 0)))
         text = NULL;
-    const char *first = text ? text + strspn(text, " \t\r\n") : "";
-    if (option->kind == HR_OPTION_JSON && (*first == '[' || *first == '{'))
-        return (*out = hr_parse_literal(text))
-                   ? HR_OK
-                   : hr_fail(err, HR_USAGE,
-                             "--%s is neither a Python literal nor JSON; put it in double quotes, "
-                             "and its strings in single ones",
-                             flag);
-    if (text)
-        *out = json_string(text);
-    else if (option->in_output && chain->mirrors) /* any other folder is replaced as a whole */
-        *out = hr_chain_in_output(chain, option->in_output);
-    else
+    if (text && option->kind == HR_OPTION_JSON)
+        return *text == '@' ? read_literal_file(out, text + 1, flag, err)
+                            : read_literal(out, text, flag, err);
+    /* A folder that is not mirrored is committed as a whole, and can hold nothing else. */
+    if (!text && !(option->in_output && chain->mirrors))
         return HR_OK;
+    *out = text ? json_string(text) : hr_chain_in_output(chain, option->in_output);
     return *out ? HR_OK : hr_no_memory(err);
 }
 

@@ -58,6 +58,9 @@ void hr_arguments_clear(hr_arguments *arguments);
 hr_status hr_arguments_apply(const hr_arguments *arguments, const hr_command *command, hr_job *job,
                              hr_error *err);
 
+/* Appends the file that an option's @FILE names. */
+hr_status hr_read_text_file(hr_buf *out, const char *path, hr_error *err);
+
 /* Whether the option is spelled as a flag; a location is an operand instead. */
 static inline bool hr_option_is_flag(const hr_option *option)
 {

@@ -24,7 +24,6 @@ class Prometheus(Server):
             f"--config.file={self.folder / 'config.yml'}",
             f"--storage.tsdb.path={self.folder / 'data'}",
             f"--web.listen-address={self.address}",
-            "--scrape.discovery-reload-interval=100ms",
         ]
 
     def is_ready(self) -> bool:
