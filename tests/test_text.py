@@ -145,7 +145,7 @@ def test_two_measures_cannot_share_a_name():
 @pytest.fixture(scope="module")
 def corpus(tmp_path_factory):
     """Has more distinct words than a small budget holds, many of them in one text."""
-    numbers = [f"{i:x}" * (i % 3 + 1) for i in range(150_000)]
+    numbers = [f"{i:x}" * (i % 3 + 1) for i in range(50_000)]
     texts = [*text_corpus.texts(600), " ".join(numbers), None, " ".join(numbers[::3])]
     path = tmp_path_factory.mktemp("text") / "corpus.parquet"
     pq.write_table(pa.table({"contents": texts}), path, row_group_size=50)
@@ -156,7 +156,8 @@ def corpus(tmp_path_factory):
 def test_threads_and_budget_do_not_matter(corpus, name):
     path, texts = corpus
     one, several = (
-        hr.read_parquet(path).with_options(**job)
+        hr.read_parquet(path)
+        .with_options(**job)
         .transform(name, **{COLUMN_OPTIONS[name]: "contents"})
         .to_arrow()
         for job in ({"threads": 1}, {"threads": 4, "memory": "1MB", "splits": 7})

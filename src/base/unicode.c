@@ -4,6 +4,7 @@
 
 #include "base/utf8.h"
 
+#define HIGH_BITS 0x8080808080808080
 #define REPLACEMENT 0xFFFD
 #define DOTTED_CAPITAL_I 0x130
 #define CAPITAL_SIGMA 0x3A3
@@ -199,17 +200,30 @@ static bool ends_word(hr_bytes text, const uint8_t *letter, const uint8_t *after
 /* The end of the ASCII that starts at `at`. */
 static const uint8_t *skip_ascii(const uint8_t *at, const uint8_t *end)
 {
-    while (end - at >= 16 && !((hr_load_u64(at) | hr_load_u64(at + 8)) & 0x8080808080808080))
+    while (end - at >= 16 && !((hr_load_u64(at) | hr_load_u64(at + 8)) & HIGH_BITS))
         at += 16;
     while (at < end && *at < 0x80)
         at++;
     return at;
 }
 
-static void lower_ascii(uint8_t *restrict out, const uint8_t *restrict text, size_t size)
+/* Lowers the ASCII that starts the text, and returns its size. `out` has room for all of it. */
+static size_t lower_ascii(uint8_t *out, const uint8_t *text, size_t size)
 {
-    for (size_t i = 0; i < size; i++)
-        out[i] = hr_ascii_lower(text[i]);
+    typedef uint8_t vector __attribute__((vector_size(16)));
+    size_t done = 0;
+    for (vector bytes; size - done >= sizeof bytes; done += sizeof bytes) {
+        memcpy(&bytes, text + done, sizeof bytes);
+        bytes |= (vector)((vector)(bytes - 'A') < 26) & 0x20;
+        memcpy(out + done, &bytes, sizeof bytes);
+        uint64_t low = hr_load_u64(text + done) & HIGH_BITS;
+        uint64_t high = hr_load_u64(text + done + 8) & HIGH_BITS;
+        if (low | high)
+            return done + (low ? 0 : 8) + (size_t)__builtin_ctzll(low ? low : high) / 8;
+    }
+    for (; done < size && text[done] < 0x80; done++)
+        out[done] = hr_ascii_lower(text[done]);
+    return done;
 }
 
 void hr_unicode_lower(hr_buf *out, hr_bytes text)
@@ -219,10 +233,9 @@ void hr_unicode_lower(hr_buf *out, hr_bytes text)
     for (const uint8_t *at = text.data, *end = at + text.size; at < end;) {
         const uint8_t *from = at;
         if (*at < 0x80) {
-            at = skip_ascii(at, end);
-            if (!hr_buf_reserve(out, (size_t)(at - from)))
+            if (!hr_buf_reserve(out, (size_t)(end - at)))
                 return;
-            lower_ascii(out->data + out->size, from, (size_t)(at - from));
+            at += lower_ascii(out->data + out->size, at, (size_t)(end - at));
             out->size += (size_t)(at - from);
             continue;
         }

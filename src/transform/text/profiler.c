@@ -16,14 +16,18 @@ typedef struct counter {
     hr_buf text;
 } counter;
 
+/* `text` is padded. */
 static void blank_wide_spaces(uint8_t *text, size_t size)
 {
-    for (const uint8_t *at = text, *end = text + size; at < end;) {
-        const uint8_t *from = at;
-        if (*at != 0xC2 && (*at < 0xE1 || *at > 0xE3)) /* all of them start with one of these */
-            at++;
-        else if (hr_char_class(hr_char_next(&at, end)) & HR_CHAR_SPACE)
-            memset(text + (from - text), ' ', (size_t)(at - from));
+    for (size_t first = 0; first < size; first += HR_MASK_BYTES) {
+        /* All of them start with one of these bytes. */
+        uint64_t leads = HR_MASK(text + first, (bytes == 0xC2) | hr_between(bytes, 0xE1, 0xE3));
+        while (leads) {
+            uint8_t *lead = text + first + hr_mask_take(&leads);
+            const uint8_t *after = lead;
+            if (hr_char_class(hr_char_next(&after, text + size)) & HR_CHAR_SPACE)
+                memset(lead, ' ', (size_t)(after - lead));
+        }
     }
 }
 
@@ -54,9 +58,8 @@ static bool simplify(hr_buf *out, hr_bytes text)
     hr_unicode_lower(out, text);
     if (!hr_buf_reserve(out, PADDING) || out->failed)
         return false;
-    if (!hr_unicode_is_ascii(text))
-        blank_wide_spaces(out->data, out->size);
     memset(out->data + out->size, ' ', PADDING);
+    blank_wide_spaces(out->data, out->size);
     out->size = drop_punctuation(out->data, out->size);
     memset(out->data + out->size, ' ', PADDING);
     return true;
