@@ -14,11 +14,27 @@ import headrace as hr
 from servers.process import free_port
 from servers.prometheus import Prometheus
 
-GAUGES = """files_in_progress files_processed_total available_cpus available_gpus available_memory
-    available_object_store""".split()
-COUNTERS = """data_read data_written source_files_processed result_files_written empty_tables
-    source_documents_processed result_documents_written failed_read_files failed_write_files
-    transform_exceptions data_access_retries""".split()
+GAUGES = [
+    "files_in_progress",
+    "files_processed_total",
+    "available_cpus",
+    "available_gpus",
+    "available_memory",
+    "available_object_store",
+]
+COUNTERS = [
+    "data_read",
+    "data_written",
+    "source_files_processed",
+    "result_files_written",
+    "empty_tables",
+    "source_documents_processed",
+    "result_documents_written",
+    "failed_read_files",
+    "failed_write_files",
+    "transform_exceptions",
+    "data_access_retries",
+]
 
 
 def fetch(port, path="/metrics", method="GET"):

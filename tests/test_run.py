@@ -320,7 +320,7 @@ def test_a_chain_gives_the_rows_of_separate_runs_and_no_other_files(run, source,
         name: [f"--{name}_{key}={value}" for key, value in each.items()]
         for name, each in options.items()
     }
-    run(",".join(flags), *sum(flags.values(), []))
+    run(",".join(flags), *(flag for each in flags.values() for flag in each))
     rows = hr.read_parquet(source)
     for name in flags:
         run(name, *flags[name], source=source, out=(source := tmp_path / name))

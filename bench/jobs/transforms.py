@@ -15,6 +15,7 @@ from ..harness import BUILD, ROOT, Result, Sample, run_process
 PEERS = ["data-prep-kit", "data-prep-kit-ray"]
 SIZES = {"40k": 40_000, "400k": 400_000}
 FILES = 8
+ID = "int_id_column"  # Data Prep Kit's fdedup fails with any other name
 TARGETS = {
     "noop": 1,
     "filter": 1,
@@ -28,34 +29,35 @@ TARGETS = {
 CHOICES = [*TARGETS, *SIZES]
 CORES = os.cpu_count()
 
-# The others refuse Data Prep Kit's process pool, and reach a second core only on Ray.
+# Data Prep Kit's fdedup command takes no number of workers, with or without Ray. The others that
+# are missing here refuse its process pool, and reach a second core only on Ray.
 POOLED = {"noop", "filter", "resize", "doc_quality"}
 # For each of those: its flags there, and how often it sleeps a second while actors start.
 ON_RAY = {
     "doc_id": ({}, 1),
     "ededup": ({"ededup_num_hashes": 1, "ededup_hash_cpu": 0.5}, 2),
     "profiler": ({"profiler_num_aggregators": 1, "profiler_aggregator_cpu": 0.5}, 2),
-    "fdedup": ({}, 4),
 }
 # Starting Ray takes longer than it could save on a run that is shorter than this.
 RAY_PAYS_SECONDS = 8
 # Which of two equal texts comes first, and so what it is numbered, is left to chance on Ray.
-CHANCE_ON_RAY = {"doc_id": ["number"], "ededup": ["doc_id", "url"]}
+CHANCE_ON_RAY = {"doc_id": ["number"], "ededup": [ID, "url"]}
 
 
 def flags_of(name, rows):
     """Those that both sides get."""
     lists = ROOT.glob(".cache/data-prep-kit/lib/*/site-packages/dpk_doc_quality/ldnoobw/en")
+    bad_words = next(lists, None)
     return {
         "noop": {"noop_sleep_sec": 0},
-        "filter": {"filter_criteria_list": ["doc_id % 3 > 0", "url LIKE '%e%'"]},
+        "filter": {"filter_criteria_list": [f"{ID} % 3 > 0", "url LIKE '%e%'"]},
         # The pool loses the rows that are left of each file, so this size leaves none.
         "resize": {"resize_max_rows_per_table": rows // FILES // 5},
         "doc_id": {"doc_id_hash_column": "hash", "doc_id_int_column": "number"},
-        "ededup": {"ededup_doc_id_column": "doc_id"},
-        "fdedup": {"document_id_column": "doc_id", "operation_mode": "filter_duplicates"},
+        "ededup": {"ededup_doc_id_column": ID},
+        "fdedup": {"operation_mode": "filter_duplicates"},
         "profiler": {},
-        "doc_quality": {"docq_bad_word_filepath": path for path in lists},
+        "doc_quality": {"docq_bad_word_filepath": bad_words} if bad_words else {},
     }[name]
 
 
@@ -64,11 +66,11 @@ def corpus(data, rows):
 
     def write(folder):
         folder.mkdir(exist_ok=True)
-        table, size = data.table("corpus", rows), rows // FILES
+        table, size = data.table("corpus", rows).rename_columns({"doc_id": ID}), rows // FILES
         for number in range(FILES):
             pq.write_table(table.slice(number * size, size), folder / f"{number}.parquet")
 
-    return data.written(f"corpus_{rows}_in_{FILES}", write)
+    return data.written(f"corpus_{rows}_in_{FILES}_files", write)
 
 
 def cpu_seconds():
