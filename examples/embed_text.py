@@ -1,6 +1,6 @@
 """Adds each document's sentence embedding. The class derives from nothing, and declares no flags.
 
-pip install huggingface_hub onnxruntime tokenizers
+pip install huggingface_hub onnxruntime 'tokenizers>=1'
 headrace run ededup,examples/embed_text.py:Embed --input corpus --output vectors
 """
 
@@ -10,7 +10,7 @@ import numpy as np
 import onnxruntime
 import pyarrow as pa
 from huggingface_hub import hf_hub_download
-from tokenizers import Tokenizer
+from tokenizers import Padding, Tokenizer, Truncation
 
 TEXTS_AT_ONCE = 32
 LONGEST_TEXT = 256  # in tokens; the rest is not read
@@ -24,9 +24,9 @@ class Embed:
         model = config.get("model", "Xenova/all-MiniLM-L6-v2")
         fetch = os.path.join if os.path.isdir(model) else hf_hub_download
         self.column = config.get("doc_column", "contents")
-        self.tokenizer = Tokenizer.from_file(fetch(model, "tokenizer.json"))
-        self.tokenizer.enable_truncation(LONGEST_TEXT)
-        self.tokenizer.enable_padding()
+        tokenizer = Tokenizer.from_file(fetch(model, "tokenizer.json"))
+        tokenizer.padding, tokenizer.truncation = Padding(), Truncation(max_length=LONGEST_TEXT)
+        self.tokenizer = tokenizer.compile()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", "1"))
         self.session = onnxruntime.InferenceSession(fetch(model, "onnx/model.onnx"), options)

@@ -1,6 +1,6 @@
 """Adds each document's tokens, from a tokenizer of the Hugging Face Hub or in a local file.
 
-pip install tokenizers
+pip install 'tokenizers>=1'
 python examples/tokenize_text.py --input corpus --output tokens \\
     --tokenize_tokenizer openai-community/gpt2
 """
@@ -23,13 +23,12 @@ class Tokenize(AbstractTableTransform):
         super().__init__(config)
         name = config["tokenizer"]
         load = Tokenizer.from_file if os.path.isfile(name) else Tokenizer.from_pretrained
-        self.tokenizer = load(name)
-        self.tokenizer.no_truncation()
-        self.tokenizer.no_padding()
+        self.tokenizer = load(name).compile()
 
     def transform(self, table, file_name=None):
         texts = table[self.config["doc_column"]].to_pylist()
-        encoded = iter(self.tokenizer.encode_batch_fast([t for t in texts if t is not None]))
+        present = [text for text in texts if text is not None]
+        encoded = iter(self.tokenizer.encode_batch(present, padding=None, truncation=None))
         ids = [None if text is None else next(encoded).ids for text in texts]
         tokens = pa.array(ids, pa.large_list(pa.uint32()))
         counts = pc.list_value_length(tokens)

@@ -85,7 +85,7 @@ class Hooks:
             )
         plugins: list[object] = []
         for place, definition in zip(places, self._definitions, strict=True):
-            definition.take_flags(steps[place])
+            definition.take_flags(steps[place], compute)
             if is_binary(definition.kind) and place == 0:
                 job["source"] |= {"format": "binary", "compression": "none"}
             if is_binary(definition.kind) and place == len(steps) - 1:

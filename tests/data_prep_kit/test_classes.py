@@ -13,7 +13,8 @@ from user_transforms import read_files, write_files
 
 FILES = {"a.parquet": range(5), "b.parquet": range(5, 9), "sub/c.parquet": range(9, 13)}
 # Its packages come last, so that pyarrow stays the one that Headrace was built for.
-MAIN = "import sys; sys.path.append(sys.argv.pop(1)); from headrace.__main__ import main; sys.exit(main())"
+MAIN = "import runpy, sys; sys.path.append(sys.argv.pop(1))\n"
+MAIN += "runpy.run_module('headrace', None, '__main__')"
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ def appended(job: Job, transform: object, options: Mapping[str, Any]) -> Job:
     resources = {name: config.pop(name) for name in RESOURCES if name in config}
     compute = Compute.of(config.pop("concurrency", None), None, resources)
     definition = Definition(transform)
-    definition.take_values(config)
+    definition.take_values(config, compute)
     plugin = definition.plugin(compute, job.source or {})
     step = plugin.step(len(job.plugins))
     return replace(job, steps=(*job.steps, step), plugins=(*job.plugins, plugin))

@@ -23,7 +23,7 @@ def derives(kind: type, name: str) -> bool:
     return any(base.__name__ == name for base in kind.__mro__)
 
 
-def _own_bases(kind: type) -> Iterator[type]:
+def own_bases(kind: type) -> Iterator[type]:
     for base in kind.__mro__:
         if not f"{base.__module__}.".startswith(("builtins.", "abc.", RAY_LIBRARY, *LIBRARIES)):
             yield base
@@ -35,7 +35,7 @@ def _nothing(self: object) -> tuple[list[Any], dict[str, Any]]:
 
 def overrides(kind: type, method: str) -> bool:
     """Many classes carry a `flush` that only returns nothing, which does not count."""
-    own = next((vars(base)[method] for base in _own_bases(kind) if method in vars(base)), None)
+    own = next((vars(base)[method] for base in own_bases(kind) if method in vars(base)), None)
     code = getattr(own, "__code__", None)
     return own is not None and (code is None or code.co_code != _nothing.__code__.co_code)
 
@@ -86,7 +86,7 @@ def identity(*parts: object) -> str:
 
 def _described(value: Any) -> object:
     if isinstance(value, type):
-        return [_source(base) for base in _own_bases(value)] or value.__qualname__
+        return [_source(base) for base in own_bases(value)] or value.__qualname__
     if inspect.isfunction(value):
         return [_source(value), [cell.cell_contents for cell in value.__closure__ or ()]]
     if isinstance(value, functools.partial):

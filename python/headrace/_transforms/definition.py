@@ -143,7 +143,7 @@ class Definition:
             text += f" (default: {action.default})"
         return text.strip()
 
-    def take_flags(self, typed: Mapping[str, Any]) -> None:
+    def take_flags(self, typed: Mapping[str, Any], compute: Compute) -> None:
         arguments = []
         for name, (spelling, action) in self._flags.items():
             if (text := typed.get(name)) is None:
@@ -154,9 +154,9 @@ class Definition:
                 arguments.append(f"{spelling}={text}")
             else:
                 arguments += [spelling, *shlex.split(text)]
-        self._apply(self._parser.parse_args(arguments))
+        self._apply(self._parser.parse_args(arguments), compute)
 
-    def take_values(self, values: Mapping[str, Any]) -> None:
+    def take_values(self, values: Mapping[str, Any], compute: Compute) -> None:
         """Text is read as a flag's would be, and any other value is taken as it is."""
         if isinstance(self.configuration, _Undeclared):
             self.configuration.params = dict(values)
@@ -175,9 +175,14 @@ class Definition:
             action.required, ready[action.dest] = False, value
         parsed = self._parser.parse_args(arguments)
         vars(parsed).update(ready)
-        self._apply(parsed)
+        self._apply(parsed, compute)
 
-    def _apply(self, parsed: argparse.Namespace) -> None:
+    def _apply(self, parsed: argparse.Namespace, compute: Compute) -> None:
+        """A configuration may look at the run's own flags, to refuse several workers."""
+        workers = compute.most or 1
+        parsed.runtime_num_workers = workers
+        parsed.runtime_num_processors = workers if workers > 1 else 0
+        parsed.runtime_worker_options = dict(compute.ray_options)
         try:
             accepted = self.configuration.apply_input_params(parsed)
         except Exception as error:

@@ -68,11 +68,15 @@ class Instance:
         """Names the last place in the class's own files, rather than one deep in a library."""
         if isinstance(error, UsageError):
             return str(error)
-        frames = traceback.extract_tb(error.__traceback__)
-        members = (each for base in self._plugin.kind.__mro__ for each in vars(base).values())
-        own = {each.__code__.co_filename for each in members if inspect.isfunction(each)}
-        frame = next((each for each in reversed(frames) if each.filename in own), frames[-1])
-        place = f"{os.path.basename(frame.filename)} line {frame.lineno}"
+        frames = list(traceback.walk_tb(error.__traceback__))
+        own = {base.__module__ for base in classes.own_bases(self._plugin.kind)}
+        frame, line = next(
+            (each for each in reversed(frames) if each[0].f_globals.get("__name__") in own),
+            frames[-1],
+        )
+        # The code of a script's class loses its file's name on the way to a worker.
+        file = frame.f_globals.get("__file__") or frame.f_code.co_filename
+        place = f"{os.path.basename(file)} line {line}"
         return f"{self._plugin.name} raised {error!r} at {place}"
 
     def transform(self, request: Request) -> Iterator[pa.Table | Note]:
