@@ -184,6 +184,7 @@ def test_a_folder_boundary_holds_without_a_mirror(source):
     [
         ("raise", r"Faulty raised KeyError\(.*missing.* at user_transforms.py line \d+"),
         ("bare", "Faulty.transform gave a Table; give a list of outputs and a dictionary"),
+        ("twice", 'Faulty.transform gave the column "n" twice'),
         ("die", "a worker process of Faulty exited with status 9"),
     ],
 )

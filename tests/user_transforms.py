@@ -1,5 +1,7 @@
 """Transforms as users write them, in a module that the command and Ray's workers can import."""
 
+import io
+import json
 import multiprocessing
 import os
 import signal
@@ -8,10 +10,16 @@ import time
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
+import pyarrow.json
 import pyarrow.parquet as pq
 
 from headrace import transform as base
+
+
+def column(values):
+    """`pa.array` imports pandas, which would double the time that a worker takes to start."""
+    lines = "".join(json.dumps({"value": value}) + "\n" for value in values)
+    return pa.json.read_json(io.BytesIO(lines.encode()))["value"]
 
 
 def write_files(folder, files):
@@ -48,7 +56,7 @@ class Plain:
                 break
             time.sleep(0.01)
         for name, value in {"pid": os.getpid(), "file": file_name, "rows": len(table)}.items():
-            table = table.append_column(name, pa.array([value] * len(table)))
+            table = table.append_column(name, column([value] * len(table)))
         return [table], {"tables": 1, "halves": 0.5, "sizes": [len(table)], "seconds": 7}
 
     def flush(self):
@@ -60,7 +68,9 @@ class Scale(base.AbstractTableTransform):
     """Multiplies n."""
 
     def transform(self, table, file_name=None):
-        return [pa.table({"n": pc.multiply(table["n"], self.config["by"])})], {}
+        return [
+            table.set_column(0, "n", column(n * self.config["by"] for n in table["n"].to_pylist()))
+        ], {}
 
 
 class ScaleConfiguration(base.TransformConfiguration):
@@ -118,7 +128,7 @@ class Number:
 
     def transform(self, table, file_name):
         first, self.next = self.next, self.next + len(table)
-        return [table.append_column("number", pa.array(range(first, self.next)))], {}
+        return [table.append_column("number", column(range(first, self.next)))], {}
 
 
 class Faulty:
@@ -135,6 +145,8 @@ class Faulty:
                 os._exit(9)
             case "unrecoverable":
                 raise base.UnrecoverableException("give up")
+            case "twice":
+                return [table.append_column("n", table["n"])], {}
             case "bare":
                 return table
         return [table.select(["missing"])], {}
@@ -156,7 +168,7 @@ class Unseen(base.AbstractTableTransform):
 
     def transform(self, table, file_name=None):
         self.config["statistics"].add_stats({"looked_at": len(table)})
-        return [table.filter(pa.array(map(self.is_new, table["n"].to_pylist())))], {}
+        return [table.filter(column(map(self.is_new, table["n"].to_pylist())))], {}
 
 
 class LocalRuntime(base.DefaultPythonTransformRuntime):
@@ -205,7 +217,8 @@ class UnseenByActor(base.AbstractTableTransform):
         import ray
 
         ray.get(self.config["statistics"].add_stats.remote({"looked_at": len(table)}))
-        return [table.filter(ray.get(self.config["seen"].add.remote(table["n"].to_pylist())))], {}
+        new = ray.get(self.config["seen"].add.remote(table["n"].to_pylist()))
+        return [table.filter(column(new))], {}
 
 
 class ActorRuntime(base.DefaultRayTransformRuntime):

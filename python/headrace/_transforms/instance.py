@@ -9,12 +9,14 @@ import json
 import os
 import pickle
 import traceback
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import cloudpickle
 import pyarrow as pa
 
+from .. import _arrow
 from .._functions import Note, Request
 from .._job import Summary
 from ..errors import UsageError
@@ -145,7 +147,13 @@ class Instance:
             case (bytes() | bytearray() | memoryview() as data, str(extension)) if self._binary:
                 return pa.table([[bytes(data)], [extension]], schema=FILES)
             case _ if not self._binary and hasattr(output, "__arrow_c_stream__"):
-                return output if isinstance(output, pa.Table) else pa.table(output)
+                table = _arrow.table_of(output)
+                if twice := [n for n, count in Counter(table.column_names).items() if count > 1]:
+                    raise UsageError(
+                        f'{self._plugin.name}.{method} gave the column "{twice[0]}" twice; '
+                        "drop the old one, or name the new one otherwise"
+                    )
+                return table
         raise UsageError(
             f"{self._plugin.name}.{method} gave a {type(output).__qualname__} as an output; give "
             + ("its bytes and its extension" if self._binary else "a pyarrow.Table")
