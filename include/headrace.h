@@ -564,8 +564,8 @@ typedef struct hr_sink_ops {
 
     /* For a sink that mirrors, whose batches keep their own types and whose `commit` gets no
      * receipts. The first publishes one file's output, on any thread of the leading process, and
-     * appends bytes that describe it; `task` only takes counts. The second says whether such an
-     * output is still there, whole. */
+     * appends bytes that describe it, unless there is none; `task` only takes counts. The second
+     * says whether such an output is still there, whole, and may be called before `begin`. */
     hr_status (*commit_file)(void *self, const hr_write *write, const hr_origin *origin,
                              hr_task *task, hr_buf *outputs, hr_error *err);
     hr_status (*holds)(void *self, const hr_write *write, hr_bytes outputs, bool *out,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -90,6 +91,8 @@ def test_changed_options_are_refused_until_all_is_done_anew(origin, out):
     mirror(origin, out, resize(8))
     assert ids(out) == {"d.parquet": [1, 2, 3, 4, 5, 6, 7, 8]}
     assert redone(origin, out, resize(8)) == 0
+    shutil.rmtree(out)
+    assert redone(origin, out, resize(2)) == 4
 
 
 @pytest.mark.parametrize("limit", ["max_files", "sample_files"])
@@ -145,6 +148,9 @@ def test_ids_and_duplicates_follow_the_input(tmp_path, out):
     (origin / "a.parquet").unlink()
     with pytest.raises(ValueError, match=r"a\.parquet of the checkpoint is gone"):
         redone(origin, out, NUMBER, DEDUP)
+    (out / "a.parquet").unlink()
+    assert redone(origin, out, NUMBER, DEDUP) == 3
+    assert tables(out) == undisturbed(origin, NUMBER, DEDUP)
 
 
 @pytest.mark.unsanitized

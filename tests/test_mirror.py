@@ -185,6 +185,34 @@ def test_a_large_file_is_shared_by_the_threads_and_stays_one(origin, out, group_
     assert hr.read_parquet(out / "big.parquet", filter="n = 4999").to_arrow() == table[4999:]
 
 
+def test_joined_pieces_keep_every_type(origin, out):
+    count = 600
+    columns = {
+        "nothing": pa.nulls(count),
+        "no_text": pa.nulls(count, pa.string()),
+        "flag": [n % 3 == 0 for n in range(count)],
+        "unsigned": pa.array([2**64 - 1 - n for n in range(count)], pa.uint64()),
+        "real": [-n / 3 for n in range(count)],
+        "money": pa.array(range(-300, 300), pa.int16()).cast(pa.decimal128(9, 2)),
+        "time": pa.array(range(count), pa.timestamp("ms", "Europe/Paris")),
+        "kind": pa.array([f"é{n // 100}" for n in range(count)]).dictionary_encode(),
+        "map": pa.array([{"k": n} for n in range(count)], pa.map_(pa.string(), pa.int64())),
+    }
+    table = pa.table(columns, metadata={"made": "here"})
+    pq.write_table(table, origin / "a.parquet", row_group_size=200)
+    mirror(origin, out, splits=3)
+    joined, first = (pq.ParquetFile(folder / "a.parquet") for folder in (out, origin))
+    assert joined.schema_arrow.equals(first.schema_arrow, check_metadata=True)
+    assert joined.read().to_pylist() == table.to_pylist()
+    for group in range(3):
+        ours, theirs = (file.metadata.row_group(group) for file in (joined, first))
+        for column in range(ours.num_columns):
+            assert (
+                ours.column(column).to_dict()["statistics"]
+                == theirs.column(column).to_dict()["statistics"]
+            )
+
+
 def test_lines_are_cut_and_joined_too(origin, out):
     rows = [{"n": n} for n in range(3000)] + [{"n": 0.5, "late": "x"}]
     write_lines(origin / "a.jsonl", rows)

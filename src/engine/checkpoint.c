@@ -19,19 +19,47 @@
 /* Saving states takes no more than this share of the time, and a kill loses about as much. */
 #define SAVING_SHARE 0.05
 
-static hr_status read_records(hr_mirror *mirror, const hr_journal *journal, bool same_job,
+/* Whether the record is of a finished file, and has outputs that are all still in the target. */
+static hr_status is_in_target(const hr_run *run, const json_t *record, bool *out, hr_error *err)
+{
+    *out = false;
+    if (!hr_json_text(record, "digest"))
+        return HR_OK;
+    hr_buf outputs = {0};
+    hr_write write = hr_output_write(run, run->outputs);
+    hr_status rc = hr_json_to_bytes(&outputs, json_object_get(record, "outputs"), err);
+    if (rc == HR_OK && outputs.size)
+        rc = run->outputs->ops->holds(run->outputs->self, &write, hr_buf_bytes(&outputs), out, err);
+    hr_buf_free(&outputs);
+    return rc;
+}
+
+/* Another job's outputs are still ours to replace, but not to add to. */
+static hr_status disown(const hr_run *run, json_t *record, hr_error *err)
+{
+    bool there = false;
+    if (run->mirror->resumes)
+        HR_TRY(is_in_target(run, record, &there, err));
+    json_object_del(record, "digest");
+    if (there)
+        return hr_fail(err, HR_USAGE,
+                       "the options have changed since the checkpoint of this target; give those "
+                       "that it had, or run without checkpointing to do all files anew");
+    return HR_OK;
+}
+
+static hr_status read_records(const hr_run *run, const hr_journal *journal, bool same_job,
                               hr_error *err)
 {
     hr_bytes text;
     for (size_t at = 0; hr_journal_read(journal, &at, "file", &text);) {
         json_t *record;
         HR_TRY(hr_json_load(&record, text, hr_journal_path(journal), err));
-        /* Another job's outputs are still ours to replace. */
-        if (!same_job)
-            json_object_del(record, "digest");
         const char *name = hr_json_text(record, "name");
-        if (json_object_set_new(mirror->earlier, name ? name : "", record) != 0)
+        if (json_object_set_new(run->mirror->earlier, name ? name : "", record) != 0)
             return hr_no_memory(err);
+        if (!same_job)
+            HR_TRY(disown(run, record, err));
     }
     return HR_OK;
 }
@@ -84,16 +112,7 @@ static hr_status take_over(hr_run *run, const hr_journal *journal, const hr_iden
     if (!hr_journal_says(journal, "checkpoint", FORMAT_VERSION))
         return HR_OK;
     abort_earlier(run->outputs, journal);
-    bool same_job = hr_journal_says(journal, "job", identity->job), any = false;
-    HR_TRY(read_records(run->mirror, journal, same_job, err));
-    hr_bytes text;
-    for (size_t at = 0; !same_job && !any && hr_journal_read(journal, &at, "file", &text);)
-        any = memmem(text.data, text.size, "\"digest\":", strlen("\"digest\":")) != NULL;
-    if (any && run->mirror->resumes)
-        return hr_fail(err, HR_USAGE,
-                       "the options have changed since the checkpoint of this target; give those "
-                       "that it had, or run without checkpointing to do all files anew");
-    return HR_OK;
+    return read_records(run, journal, hr_journal_says(journal, "job", identity->job), err);
 }
 
 hr_status hr_checkpoint_open(hr_run *run, hr_error *err)
@@ -181,17 +200,11 @@ hr_status hr_checkpoint_outputs(hr_buf *out, const hr_mirror *mirror, const hr_i
 
 static hr_status find_done(const hr_run *run, hr_input_file *file, hr_error *err)
 {
-    if (!run->mirror->resumes || file->failure ||
-        !says(json_object_get(run->mirror->earlier, file->name), "digest", file->digest))
+    const json_t *record = json_object_get(run->mirror->earlier, file->name);
+    if (!run->mirror->resumes || file->failure || !says(record, "digest", file->digest))
         return HR_OK;
-    hr_buf outputs = {0};
-    hr_write write = hr_output_write(run, run->outputs);
-    hr_status rc = hr_checkpoint_outputs(&outputs, run->mirror, file, err);
-    if (rc == HR_OK)
-        rc = run->outputs->ops->holds(run->outputs->self, &write, hr_buf_bytes(&outputs),
-                                      &file->done, err);
-    hr_buf_free(&outputs);
-    return rc;
+    file->done = says(record, "outputs", "");
+    return file->done ? HR_OK : is_in_target(run, record, &file->done, err);
 }
 
 /* They may have been written while an earlier file failed, and must not count once it is done. */
@@ -231,18 +244,20 @@ static hr_status rewind_relays(hr_run *run, hr_error *err)
 }
 
 /* The ids and the duplicates of the files that are left depend on the one that is gone. */
-static hr_status check_none_gone(const hr_mirror *mirror, hr_error *err)
+static hr_status check_none_gone(const hr_run *run, hr_error *err)
 {
+    const hr_mirror *mirror = run->mirror;
+    bool there;
     json_t *gone = json_copy(mirror->earlier), *record;
     const char *name;
     for (size_t i = 0; i < mirror->n_files; i++)
         json_object_del(gone, mirror->files[i].name);
     hr_status rc = gone ? HR_OK : hr_no_memory(err);
     json_object_foreach (gone, name, record)
-        if (rc == HR_OK && hr_json_text(record, "digest"))
+        if (rc == HR_OK && (rc = is_in_target(run, record, &there, err)) == HR_OK && there)
             rc = hr_fail(err, HR_USAGE,
                          "the input %.600s of the checkpoint is gone, and the other files' rows "
-                         "depend on it; restore it, or write to another folder",
+                         "depend on it; restore it, or remove its outputs too",
                          name);
     json_decref(gone);
     return rc;
@@ -256,7 +271,7 @@ hr_status hr_checkpoint_apply(hr_lead *lead, hr_error *err)
     for (const hr_run *stage = run; stage; stage = stage->n_feeders ? stage->feeders->run : NULL)
         traits |= hr_run_traits(stage);
     if (mirror->resumes && traits & (HR_TWO_PASSES | HR_TRANSFORM_SEQUENTIAL))
-        HR_TRY(check_none_gone(mirror, err));
+        HR_TRY(check_none_gone(run, err));
     for (size_t i = 0; i < mirror->n_files; i++) {
         bool chained = i && traits & HR_TRANSFORM_SEQUENTIAL;
         HR_TRY(

@@ -102,8 +102,8 @@ static hr_status group_splits(hr_mirror *mirror, hr_plan *out, const hr_plan *pl
 
 hr_status hr_mirror_take_plan(hr_run *run, hr_error *err)
 {
-    unsigned traits = 0;
-    for (const hr_run *stage = run; stage; stage = stage->parent)
+    unsigned traits = hr_run_traits(run);
+    for (const hr_run *stage = run->parent; stage; stage = stage->parent)
         traits |= hr_run_traits(stage);
     hr_plan given = run->plan;
     run->plan = (hr_plan){.declared = hr_type_hold(given.declared)};

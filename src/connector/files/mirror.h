@@ -3,7 +3,7 @@
  * A receipt lists a task's runs of rows, each as {"pieces", "type", "ended"}: its staged files, a
  * type that holds them all, and whether a step ended a table after it. A row of the binary format
  * is a run by itself, with its "suffix" for a type. An input's outputs are described as {"input",
- * "files": {name: stamp}}. */
+ * "files": {name: stamp}}, or by no bytes if it has none. */
 #ifndef HR_FILES_MIRROR_H
 #define HR_FILES_MIRROR_H
 

@@ -185,6 +185,8 @@ static hr_status publish(publication *p, hr_namer *namer, hr_buf *outputs, hr_er
         if (move_into_place(p, &p->tables[i], err) != HR_OK)
             return hr_error_at(err, "%s", p->tables[i].name);
     HR_TRY(retire_earlier(p, namer, err));
+    if (!p->n_tables)
+        return HR_OK;
     return hr_json_dump_new(
         outputs, json_pack("{ss sO}", "input", p->origin->name, "files", p->published), err);
 }

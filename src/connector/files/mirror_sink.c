@@ -87,6 +87,7 @@ static hr_status mirror_create(void **out, hr_context *context, const hr_options
                               .options = options,
                               .format = hr_format_named(hr_option_text(options, "format")),
                               .writers = &self->writers,
+                              .one_type = true,
                               .skip_empty = !hr_option_flag(options, "keep_empty")},
                    .lock = PTHREAD_MUTEX_INITIALIZER,
                    .namer.lock = PTHREAD_MUTEX_INITIALIZER};

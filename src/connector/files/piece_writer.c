@@ -155,7 +155,8 @@ static hr_status write_typed(hr_piece_writer *w, const hr_batch *batch, hr_error
     *slot = hr_batch_hold(batch);
     w->held_bytes += hr_batch_bytes(batch);
     size_t room = HR_MIN(w->stage->target->context->writer_bytes, MOST_HELD);
-    return w->held_bytes < room && !w->stage->target->max_bytes ? HR_OK : open_file(w, err);
+    bool may_hold = !w->stage->target->max_bytes && !w->stage->target->one_type;
+    return may_hold && w->held_bytes < room ? HR_OK : open_file(w, err);
 }
 
 static hr_status write_rows(hr_piece_writer *w, const hr_batch *batch, hr_error *err)

@@ -19,6 +19,7 @@ typedef struct hr_target {
     int64_t min_rows, max_rows, max_bytes; /* of a file; 0 for no limit */
     atomic_int *writers;                   /* that are open in this process */
     bool skip_empty;
+    bool one_type;   /* a piece's batches never widen, so none need be held */
     bool has_suffix; /* it is one file, unless a folder of that name is there */
 } hr_target;
 
