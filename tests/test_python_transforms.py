@@ -15,8 +15,6 @@ import headrace as hr
 import user_transforms as user
 from user_transforms import read_files, write_files
 
-pytestmark = pytest.mark.unsanitized
-
 FILES = {"a.parquet": [1, 2, 2], "b.parquet": [3], "sub/c.parquet": [4, 5, 1]}
 
 
@@ -62,6 +60,7 @@ def metadata(out):
     return json.loads((out / "metadata.json").read_text())
 
 
+@pytest.mark.unsanitized
 def test_each_call_gets_a_whole_file_and_each_worker_one_instance(source, tmp_path):
     log = tmp_path / "log"
     rows = (
@@ -82,12 +81,14 @@ def test_each_call_gets_a_whole_file_and_each_worker_one_instance(source, tmp_pa
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+@pytest.mark.unsanitized
 def test_workers_are_several_by_default(launch, out, tmp_path):
     assert launch(user.Plain, config={"log": str(tmp_path / "log"), "meet": 2}) == 0
     assert len({pid for pids in read_files(out, "pid").values() for pid in pids}) > 1
     assert metadata(out)["job_output_stats"]["halves"] == 1.5
 
 
+@pytest.mark.unsanitized
 def test_rows_with_no_file_and_a_configuration_by_name():
     rows = hr.from_arrow(pa.table({"n": [1, 2]}))
     scaled = rows.transform("user_transforms:ScaleConfiguration", by=5).transform(user.Plain)
@@ -110,6 +111,7 @@ def test_wrong_usage_is_refused_at_once(transform, options, message):
         hr.range(1).transform(transform, **options)
 
 
+@pytest.mark.unsanitized
 def test_declared_flags_reach_the_class_and_the_metadata_but_secrets_do_not(run, out, tmp_path):
     flags = ["--scale_by", "-3", "--scale_token", "hunter2", "--scale_loudly", "--scale_tags=x y"]
     done = run("user_transforms:Scale", *flags, "--data_checkpointing", "true")
@@ -132,6 +134,7 @@ def test_flags_are_listed_and_checked_before_any_work(launch, out, capfd):
     assert not out.exists()
 
 
+@pytest.mark.unsanitized
 def test_zero_or_more_tables_are_as_many_files(launch, source, out):
     write_files(source, {"a.parquet": [0], "sub/c.parquet": [4, 0, 5]})
     assert launch(user.Split) == 0
@@ -160,6 +163,7 @@ def test_bytes_in_and_bytes_out(launch, source, out):
     ],
     ids=["one instance", "by folder", "two workers"],
 )
+@pytest.mark.unsanitized
 def test_held_rows_are_flushed(launch, source, out, flags, config, tables):
     if config:
         (source / "b.parquet").unlink()
@@ -167,12 +171,14 @@ def test_held_rows_are_flushed(launch, source, out, flags, config, tables):
     assert list(read_files(out).values()) == tables
 
 
+@pytest.mark.unsanitized
 def test_a_stateful_class_sees_all_files_in_order_and_starts_anew_for_each_run(source):
     rows = hr.read_parquet(source).with_options(threads=4).transform(user.Number)
     for _ in range(2):
         assert rows.to_arrow()["number"].to_pylist() == list(range(7))
 
 
+@pytest.mark.unsanitized
 def test_a_folder_boundary_holds_without_a_mirror(source):
     write_files(source, {"b.parquet": [3, 3]})
     rows = hr.read_parquet(source).transform(user.Pairs, by_folder=True).transform(user.Plain)
@@ -188,6 +194,7 @@ def test_a_folder_boundary_holds_without_a_mirror(source):
         ("die", "a worker process of Faulty exited with status 9"),
     ],
 )
+@pytest.mark.unsanitized
 def test_a_failure_is_its_files_alone(launch, out, capfd, how, cause):
     assert launch(user.Faulty, "--threads", "1", config={"how": how}) == 1
     assert read_files(out) == {name: FILES[name] for name in ("a.parquet", "sub/c.parquet")}
@@ -206,6 +213,7 @@ def test_held_rows_outlive_a_failed_file(launch, source, out):
     ("how", "cause", "done"),
     [("construct", "OSError('no model')", []), ("unrecoverable", "give up", ["a.parquet"])],
 )
+@pytest.mark.unsanitized
 def test_some_failures_end_the_job(launch, out, capfd, how, cause, done):
     assert launch(user.Faulty, "--threads", "1", config={"how": how}) == 1
     assert list(read_files(out)) == done
@@ -213,6 +221,7 @@ def test_some_failures_end_the_job(launch, out, capfd, how, cause, done):
     assert cause in capfd.readouterr().err
 
 
+@pytest.mark.unsanitized
 def test_a_data_set_raises_the_exception_itself(source):
     with pytest.raises(KeyError, match="missing") as raised:
         hr.read_parquet(source).transform(user.Faulty, how="raise").count()
@@ -232,6 +241,7 @@ def test_held_rows_survive_a_kill(run, out, tmp_path, unpicklable):
     assert log.read_text().split() == ["a.parquet"] * unpicklable + ["b.parquet", "c.parquet"]
 
 
+@pytest.mark.unsanitized
 def test_a_checkpoint_notices_another_source_or_config(run, source, out, tmp_path):
     text = "class Keep:\n    def transform(self, table):\n        return [table[:%d]], {}\n"
     (tmp_path / "mine.py").write_text(text % 1)
@@ -248,6 +258,7 @@ def test_a_checkpoint_notices_another_source_or_config(run, source, out, tmp_pat
     assert "have changed" in resume().stderr
 
 
+@pytest.mark.unsanitized
 def test_a_class_before_two_passes_runs_once(run, out, tmp_path):
     config = repr({"log": str(tmp_path / "log")})
     flags = "--plain_config", config, "--ededup_doc_column", "file", "--ededup_doc_id_column", "n"
@@ -260,6 +271,7 @@ def test_a_class_before_two_passes_runs_once(run, out, tmp_path):
 @pytest.mark.parametrize(
     ("configuration", "workers"), [(user.UnseenLocally, 1), (user.UnseenByManager, 2)]
 )
+@pytest.mark.unsanitized
 def test_a_runtime_shares_state_and_adds_statistics(launch, out, configuration, workers):
     assert launch(configuration(), "--runtime_num_workers", workers) == 0
     assert sorted(n for numbers in read_files(out).values() for n in numbers) == [1, 2, 3, 4, 5]
