@@ -16,7 +16,7 @@
 enum { MOST_CONNECTIONS = 64, IDLE_SECONDS = 30 };
 
 struct hr_metrics_server {
-#define DECLARE(name) __typeof__(&MHD_##name) name;
+#define DECLARE(name) __typeof__(&MHD_##name) name; /* NOLINT(bugprone-macro-parentheses) */
     FUNCTIONS(DECLARE)
     struct MHD_Daemon *daemon;
     hr_page_fn *write_page;
