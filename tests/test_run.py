@@ -235,7 +235,7 @@ def test_failed_files_are_named_and_the_others_done(run, source, out):
     for name in "torn1.parquet", "torn2.parquet":
         (source / name).write_text("PAR1")
     errors = run("noop", status=1).stderr
-    assert "torn1.parquet" in errors and "torn2.parquet" in errors
+    assert ["torn2" in line for line in errors.splitlines()] == [True, False] and "torn1" in errors
     assert read_tree(out) == FILES
     stats = account(out)["job_output_stats"]
     assert account(out)["job details"]["status"] == "failure" and stats["failed_reads"] == 2
@@ -359,6 +359,14 @@ def test_ends_that_are_single_files(run, source, out, tmp_path):
     run("noop", out=tmp_path / "one" / "all.parquet")
     assert pq.read_table(tmp_path / "one")["n"].to_pylist() == [1, 2, 3, 4, 5]
     assert json.loads((tmp_path / "one" / "_all.parquet.metadata.json").read_text())["pipeline"]
+
+
+def test_a_config_never_replaces_a_whole_folder_unasked(cli, run, source, out):
+    run("noop", "--limit=4")
+    assert hr.read_parquet(out).count() == 4
+    assert cli("run", "profiler,noop", "--data_local_config", config(source, out)).returncode == 1
+    assert cli("run", "profiler", "--data_local_config", config(source, out)).returncode == 0
+    assert pq.read_table(out, ignore_prefixes=[".", "_", "metadata.json", "profile"]).num_rows == 4
 
 
 def test_pyarrow_reads_a_folder_whose_account_is_hidden(run, out):

@@ -1,6 +1,7 @@
 """Transforms over a folder of Parquet files against Data Prep Kit, whole process"""
 
 import csv
+import json
 import os
 import resource
 import sys
@@ -80,8 +81,11 @@ def cpu_seconds():
 
 def timed(words):
     start, cpu = time.perf_counter(), cpu_seconds()
-    run_process(*words)
-    return Sample(time.perf_counter() - start, cpu_seconds() - cpu)
+    printed = run_process(*words)
+    sample = Sample(time.perf_counter() - start, cpu_seconds() - cpu)
+    if printed and any(json.loads(printed.splitlines()[-1])):  # the peer's own statuses
+        sys.exit(f"Data Prep Kit failed (it does if another Ray is running):\n{printed[-3000:]}")
+    return sample
 
 
 def show(role, name, sample):

@@ -51,8 +51,8 @@ hr_status hr_chain_parse(hr_chain *chain, int argc, char **argv, hr_error *err);
 hr_status hr_chain_read_flags(json_t **out, const hr_chain *chain, const hr_flags *flags,
                               hr_error *err);
 void hr_chain_print_help(const hr_chain *chain);
-/* Names each file that failed, on standard error. */
-void hr_chain_print_failures(const hr_chain *chain);
+/* Names each file that failed, on standard error, unless the job's `failure` does. */
+void hr_chain_print_failures(const hr_chain *chain, const hr_error *failure);
 
 /* chain_ends.c */
 /* Gives the job its source, its sink and its own options. */

@@ -87,6 +87,14 @@ json_t *hr_chain_in_output(const hr_chain *chain, const char *name)
     return text;
 }
 
+static bool is_given(const hr_chain *chain, const char *option)
+{
+    for (size_t i = 0; i < chain->arguments.n_options; i++)
+        if (strcmp(chain->arguments.options[i].name, option) == 0)
+            return true;
+    return false;
+}
+
 static hr_status choose_target(hr_chain *chain, hr_error *err)
 {
     bool reads_folder =
@@ -95,7 +103,7 @@ static hr_status choose_target(hr_chain *chain, hr_error *err)
     bool writes_files =
         hr_builtin_sink_for(chain->output) == &hr_files_sink && strcmp(chain->output, "-") != 0;
     chain->writes_folder = writes_files && (chain->from_config || hr_names_folder(chain->output));
-    bool regroups = false;
+    bool regroups = is_given(chain, "limit") || is_given(chain, "partition_by");
     for (size_t i = 0; i < chain->n_transforms; i++)
         regroups |= chain->transforms[i].ops->then != NULL;
     const char *report =
@@ -156,13 +164,14 @@ static hr_status set_sink(hr_chain *chain, const char *mode, hr_error *err)
     json_decref(resume);
 
     mode = mode ? mode : hr_json_text(sink, "mode");
+    /* As Data Prep Kit does, file by file; never a whole folder unasked. */
+    bool overwrites = chain->from_config && (chain->mirrors || chain->reports);
     /* A write that broke off has left files, which its sink can tell from a stranger's. */
     chain->needs_empty = chain->writes_folder &&
-                         (mode ? strcmp(mode, "error") == 0 : !chain->from_config) &&
-                         !chain->resumes;
+                         (mode ? strcmp(mode, "error") == 0 : !overwrites) && !chain->resumes;
     if (chain->mirrors)
         failed |= json_object_set_new(sink, "type", json_string(hr_mirror_sink.name));
-    else if (chain->from_config)
+    else if (overwrites)
         failed |= suggest(sink, "mode", json_string("overwrite"));
     if (chain->reports && strstr(chain->transforms[chain->n_transforms - 1].ops->report, ".csv"))
         failed |= suggest(sink, "header", json_false());

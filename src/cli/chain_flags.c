@@ -223,15 +223,15 @@ void hr_chain_print_help(const hr_chain *chain)
     puts("\nEvery option of headrace copy --help applies too, such as --memory and --runner.");
 }
 
-void hr_chain_print_failures(const hr_chain *chain)
+void hr_chain_print_failures(const hr_chain *chain, const hr_error *failure)
 {
     const json_t *failed = json_object_get(chain->summary, "failed_files");
-    /* The job's own message names the first. */
-    for (size_t i = 1; i < json_array_size(failed); i++) {
+    for (size_t i = 0; i < json_array_size(failed); i++) {
         const json_t *file = json_array_get(failed, i);
         hr_error line;
         hr_fail(&line, HR_DATA, "%.200s: %.800s", hr_json_text(file, "file"),
                 hr_json_text(file, "cause"));
-        fprintf(stderr, "headrace: %s\n", line.message);
+        if (!strstr(failure->message, line.message))
+            fprintf(stderr, "headrace: %s\n", line.message);
     }
 }

@@ -102,9 +102,10 @@ static hr_status run_chain(int argc, char **argv, const hr_hooks *hooks, hr_erro
         handlers saved = catch_signals(job); /* only now, for Ray has set handlers of its own */
         rc = hr_chain_run(&chain, err);
         release_signals(&saved);
-        hr_chain_print_failures(&chain);
         if (rc == HR_OK)
             rc = hr_report(job, "wrote", err);
+        else
+            hr_chain_print_failures(&chain, err);
     }
     hr_chain_clear(&chain);
     hr_job_free(job);

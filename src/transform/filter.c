@@ -206,6 +206,7 @@ static void count_batch(sifting *self, hr_step *step, const hr_batch *in, const 
     hr_step_count(step, "total_docs_count", hr_batch_rows(in));
     hr_step_count(step, "total_bytes_count", (int64_t)hr_batch_bytes(in));
     hr_step_count(step, "docs_after_filter", hr_batch_rows(kept));
+    hr_step_count(step, "docs_kept", hr_batch_rows(kept));
     hr_step_count(step, "bytes_after_filter", (int64_t)hr_batch_bytes(kept));
     if (self->has_rows || !hr_batch_rows(in))
         return;
