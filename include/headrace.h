@@ -581,6 +581,7 @@ enum {
     HR_TRANSFORM_RECUTS = 32,  /* its tables end only where it says so, not where its input's do */
     HR_TRANSFORM_NUMBERS = 64, /* it needs hr_step_row, for which a first pass counts the rows */
     HR_TRANSFORM_MARKS = 128,  /* it has `sketch` and `judge`, and needs hr_step_marked */
+    HR_TRANSFORM_SHARES = 256, /* its states share what no checkpoint holds, so all is done again */
 };
 
 /* Passes a batch on to whatever follows. Takes over `batch`, also on failure. */

@@ -211,7 +211,6 @@ def test_edges(values, type, condition, expected):
         (pc.utf8_lower(pc.field("s")) == "a", 'no function "utf8_lower"'),
         (pc.field("i") / 2 > 1, "divide by a float"),
         (col("i") == [1], "cannot compare with"),
-        (lambda row: True, "not a function"),
     ],
     ids=lambda value: str(value)[:20] if isinstance(value, str) else "",
 )

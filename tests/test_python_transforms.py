@@ -279,6 +279,16 @@ def test_a_runtime_shares_state_and_adds_statistics(launch, out, configuration, 
     assert stats.items() <= metadata(out)["job_output_stats"].items()
 
 
+@pytest.mark.unsanitized
+def test_shared_state_is_built_again_for_a_checkpoint(launch, out):
+    flags = "--runtime_num_workers", 2, "--data_checkpointing", "true"
+    assert launch(user.UnseenByManager(), *flags, "--data_max_files", 1) == 0
+    assert launch(user.UnseenByManager(), *flags) == 0
+    assert sorted(n for numbers in read_files(out).values() for n in numbers) == [1, 2, 3, 4, 5]
+    assert launch(user.UnseenByManager(), *flags) == 0
+    assert "distinct" not in metadata(out)["job_output_stats"]
+
+
 def test_each_run_of_a_data_set_has_a_runtime_of_its_own(source, tmp_path):
     rows = hr.read_parquet(source).transform(user.UnseenLocally)
     assert rows.to_arrow()["n"].to_pylist() == [1, 2, 3, 4, 5]

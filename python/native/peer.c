@@ -61,6 +61,7 @@ hr_status hr_py_take_traits(PyObject *names, void *traits, hr_error *err)
         {"ordered", HR_SINK_ORDERED},
         {"local", HR_SINK_LOCAL},
         {"sequential", HR_TRANSFORM_SEQUENTIAL},
+        {"shares", HR_TRANSFORM_SHARES},
         {"by_folder", HR_TRANSFORM_BY_FOLDER},
     };
     (void)err;

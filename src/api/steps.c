@@ -6,11 +6,8 @@
 
 const hr_transform_ops *hr_transform_named(const hr_job *job, const char *name)
 {
-    const hr_plugins *known = &job->catalog.transforms;
-    for (size_t i = known->count; name && i-- > 0;)
-        if (strcmp(known->items[i].name, name) == 0)
-            return known->items[i].ops;
-    return NULL;
+    const hr_plugin *plugin = hr_plugin_named(&job->catalog.transforms, name);
+    return plugin ? plugin->ops : NULL;
 }
 
 static hr_status choose_table(const hr_transform_ops **out, const hr_transform_ops *const *tables,

@@ -267,17 +267,21 @@ hr_status hr_checkpoint_apply(hr_lead *lead, hr_error *err)
 {
     hr_run *run = lead->run;
     hr_mirror *mirror = run->mirror;
+    bool all_done = true;
     unsigned traits = 0;
     for (const hr_run *stage = run; stage; stage = stage->n_feeders ? stage->feeders->run : NULL)
         traits |= hr_run_traits(stage);
-    if (mirror->resumes && traits & (HR_TWO_PASSES | HR_TRANSFORM_SEQUENTIAL))
+    if (mirror->resumes && traits & (HR_TWO_PASSES | HR_TRANSFORM_SEQUENTIAL | HR_TRANSFORM_SHARES))
         HR_TRY(check_none_gone(run, err));
     for (size_t i = 0; i < mirror->n_files; i++) {
         bool chained = i && traits & HR_TRANSFORM_SEQUENTIAL;
         HR_TRY(
             set_digest(lead, &mirror->files[i], chained ? mirror->files[i - 1].digest : "", err));
         HR_TRY(find_done(run, &mirror->files[i], err));
+        all_done &= mirror->files[i].done;
     }
+    for (size_t i = 0; !all_done && traits & HR_TRANSFORM_SHARES && i < mirror->n_files; i++)
+        mirror->files[i].done = false;
     return hr_run_traits(run) & HR_TRANSFORM_SEQUENTIAL ? rewind_relays(run, err) : HR_OK;
 }
 

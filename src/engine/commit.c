@@ -91,7 +91,7 @@ static hr_status close_mirror(hr_lead *lead, hr_error *err)
     if (output->ops->commit)
         HR_TRY(output->ops->commit(output->self, &write, &(hr_bytes){0}, 0, NULL, err));
     output->committed = true;
-    HR_TRY(hr_mirror_check(lead->run->mirror, err));
+    HR_TRY(hr_mirror_check(lead->run, err));
     return hr_lead_save_state(lead, err);
 }
 

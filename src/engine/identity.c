@@ -75,6 +75,17 @@ static void add_part(hr_buf *out, const hr_part *part, bool names_only)
     add_options(out, part->plugin.options, part->options, names_only);
 }
 
+static void add_step(hr_buf *out, const json_t *step, const hr_plugins *transforms)
+{
+    const hr_plugin *plugin = hr_plugin_named(transforms, hr_json_text(step, "type"));
+    json_t *public = json_copy((json_t *)step);
+    for (const hr_option *option = plugin ? plugin->options : NULL; option && option->name;
+         option++)
+        if (option->secret)
+            json_object_del(public, option->name);
+    out->failed |= hr_json_dump_new(out, public, &(hr_error){0}) != HR_OK;
+}
+
 hr_status hr_identify_job(hr_identity *out, const hr_run *run, hr_error *err)
 {
     const hr_spec *spec = &run->spec;
@@ -93,7 +104,8 @@ hr_status hr_identify_job(hr_identity *out, const hr_run *run, hr_error *err)
     if (first != run)
         add_options(&text, hr_job_options, spec->options, false);
     const json_t *steps = json_object_get(run->job, "steps");
-    text.failed |= steps && hr_json_dump(&text, steps, err) != HR_OK;
+    for (size_t i = 0; i < json_array_size(steps); i++)
+        add_step(&text, json_array_get(steps, i), &run->catalog->transforms);
     hr_status rc = hr_digest(out->job, &text, err);
     hr_buf_free(&text);
     return rc;

@@ -285,8 +285,10 @@ void hr_mirror_summarize(hr_mirror *mirror, json_t **summary)
     json_object_set_new(*summary, "failed_files", failed);
 }
 
-hr_status hr_mirror_check(const hr_mirror *mirror, hr_error *err)
+hr_status hr_mirror_check(const hr_run *run, hr_error *err)
 {
+    const hr_mirror *mirror = run->mirror;
+    bool relays = hr_run_traits(run) & HR_TRANSFORM_SEQUENTIAL;
     const json_t *first = NULL;
     size_t failed = 0;
     for (size_t i = mirror->n_files; i-- > 0;) {
@@ -296,7 +298,10 @@ hr_status hr_mirror_check(const hr_mirror *mirror, hr_error *err)
     if (!failed)
         return HR_OK;
     return hr_fail(err, HR_DATA, "%zu of %zu files failed%s; %s%.200s: %.700s", failed,
-                   mirror->n_files, failed < mirror->n_files ? ", and the others are done" : "",
+                   mirror->n_files,
+                   failed == mirror->n_files ? ""
+                   : relays                  ? ", so others may lack rows until a resume"
+                                             : ", and the others are done",
                    failed > 1 ? "the first is " : "", hr_json_text(first, "file"),
                    hr_json_text(first, "cause"));
 }

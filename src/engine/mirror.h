@@ -54,7 +54,7 @@ const hr_tally *hr_mirror_surveyed(const hr_run *run, size_t task);
 /* Adds the files' counters, and "failed_files". */
 void hr_mirror_summarize(hr_mirror *mirror, json_t **summary);
 /* Fails if any file has, and names it. */
-hr_status hr_mirror_check(const hr_mirror *mirror, hr_error *err);
+hr_status hr_mirror_check(const hr_run *run, hr_error *err);
 
 /* checkpoint.c */
 /* Before planning: takes over the journals of earlier runs on the target. */

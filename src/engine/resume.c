@@ -222,6 +222,10 @@ hr_status hr_lead_open_journal(hr_lead *lead, hr_error *err)
         return hr_fail(err, HR_USAGE, "use either resume or restart");
     if (run->mirror)
         return hr_checkpoint_open(run, err);
+    if (is_resuming(lead) && hr_run_traits(run) & HR_TRANSFORM_SHARES)
+        return hr_fail(err, HR_USAGE,
+                       "a step's workers share state that no journal holds, so the job cannot be "
+                       "resumed; run it without resume");
     if (hr_some_sink_is(run, HR_SINK_LOCAL))
         return is_resuming(lead) ? hr_fail(err, HR_USAGE,
                                            "a write to standard output, or to another sink that "

@@ -53,9 +53,9 @@ const hr_option hr_job_options[] = {
 };
 /* clang-format on */
 
-static const hr_plugin *plugin_named(const hr_plugins *plugins, const char *name)
+const hr_plugin *hr_plugin_named(const hr_plugins *plugins, const char *name)
 {
-    for (size_t i = plugins->count; i-- > 0;)
+    for (size_t i = plugins->count; name && i-- > 0;)
         if (strcmp(plugins->items[i].name, name) == 0)
             return &plugins->items[i];
     return NULL;
@@ -65,7 +65,7 @@ const hr_plugin *hr_plugin_for(const hr_plugins *plugins, const char *location)
 {
     size_t size = location ? hr_location_scheme(location) : 0;
     if (!size)
-        return plugin_named(plugins, "files");
+        return hr_plugin_named(plugins, "files");
     for (size_t i = plugins->count; i-- > 0;)
         for (const char *const *scheme = plugins->items[i].schemes; scheme && *scheme; scheme++)
             if (strlen(*scheme) == size && strncasecmp(*scheme, location, size) == 0)
@@ -91,7 +91,8 @@ static hr_status read_part(hr_part *part, const json_t *json, const hr_plugins *
                            const char *role, hr_error *err)
 {
     const char *type = hr_json_text(json, "type"), *location = hr_json_text(json, "location");
-    const hr_plugin *plugin = type ? plugin_named(plugins, type) : hr_plugin_for(plugins, location);
+    const hr_plugin *plugin =
+        type ? hr_plugin_named(plugins, type) : hr_plugin_for(plugins, location);
     if (!json_is_object(json))
         return hr_fail(err, HR_USAGE, "a %s must be a JSON object", role);
     if (!plugin && location && !type)

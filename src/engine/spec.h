@@ -61,6 +61,8 @@ typedef struct hr_spec {
     size_t n_steps;
 } hr_spec;
 
+/* NULL for none. */
+const hr_plugin *hr_plugin_named(const hr_plugins *plugins, const char *name);
 /* The plug-in for a location; a path is for the one named "files". NULL for an unknown scheme. */
 const hr_plugin *hr_plugin_for(const hr_plugins *plugins, const char *location);
 

@@ -128,12 +128,13 @@ class Run:
                 files=_Files(setting.source),
             )
         config = {**config, "statistics": self._actor} if self._actor else config
-        shared = [
-            name
+        added = {
+            name: value
             for name, value in config.items()
             if value is not transform.config.get(name) and value is not factory
-            if not self._of_ray and name != "statistics" and not _travels(value)
-        ]
+            if name != "statistics" and not isinstance(value, (*PLAIN, _Files))
+        }
+        shared = [name for name, value in added.items() if not (self._of_ray or _travels(value))]
         if shared and (transform.compute.most or 1) > 1:
             raise UsageError(
                 f'each worker of {transform.name} would change its own copy of "{shared[0]}"; '
@@ -145,6 +146,7 @@ class Run:
             setting=None,
             data_access_factory=factory,
             shares_objects=bool(shared),
+            shares_state=bool(added),
             uses_ray=self._actor is not None,
             by_folder=classes.keeps_to_folders(transform.kind, config),
         )
@@ -156,7 +158,8 @@ class Run:
         total.add_stats(self._statistics.get_execution_stats())
         if self._actor:
             total.add_stats(connect().get(self._actor.get_execution_stats.remote()))
-        if self._runtime is None:
+        # A runtime that saw no file would save its empty state over that of the run which did.
+        if self._runtime is None or (stats.get("files_skipped") and not stats.get("source_files")):
             return total.stats
         if self._of_ray:
             return dict(self._runtime.compute_execution_stats(total.stats))

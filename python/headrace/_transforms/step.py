@@ -26,6 +26,8 @@ class Transform(Function):
     data_access_factory: Any = None
     shares_objects: bool = False
     """Its config holds objects of the runtime's, so the instance must live beside that."""
+    shares_state: bool = False
+    """Its runtime gave it more than plain values, such as an actor or a manager's set."""
     uses_ray: bool = False
     by_folder: bool = False
 
@@ -50,9 +52,9 @@ class Transform(Function):
         return self.root[:-1] if is_root else self.root + name
 
     def traits(self) -> list[str]:
-        if not self.sequential:
-            return []
-        return ["sequential", "by_folder"] if self.by_folder else ["sequential"]
+        by_folder = self.sequential and self.by_folder
+        held = {"sequential": self.sequential, "by_folder": by_folder, "shares": self.shares_state}
+        return [name for name, holds in held.items() if holds]
 
     def processes(self) -> int:
         """Even one instance gets a process, so that the job outlives its crash."""
