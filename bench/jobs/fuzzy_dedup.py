@@ -12,7 +12,7 @@ from ..harness import BUILD, CACHE, Contender, Sample, run_process
 PEERS = ["data-prep-kit", "datatrove", "rensa", "text-dedup"]
 ROWS, FILES = 40_000, 8
 TARGETS = {"fdedup": 2}
-SEEDS = [1, 2, 3]  # of the corpora that recall and precision are compared on
+SEEDS = [11, 12, 13]  # of the corpora that recall and precision are compared on
 BANDS, BAND_SIZE, SHINGLE_WORDS, THRESHOLD = 14, 8, 5, 0.75
 CORES = os.cpu_count()
 # Below this, a contender has not done the job.

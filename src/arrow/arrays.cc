@@ -88,6 +88,7 @@ Status pack(hr_append_fn *append, hr_buf *out, ArrowSchema *schema, ArrowArray *
     Appender stream(append, out);
     auto options = arrow::ipc::IpcWriteOptions::Defaults();
     options.use_threads = false;
+    options.memory_pool = arrow::system_memory_pool();
     options.allow_64bit = true;
     ARROW_ASSIGN_OR_RAISE(auto writer,
                           arrow::ipc::MakeStreamWriter(&stream, rows->schema(), options));
@@ -117,6 +118,7 @@ Status unpack(ArrowArray *out, hr_bytes bytes, void (*release)(void *), void *ow
     arrow::io::BufferReader stream(std::make_shared<Lent>(bytes, release, owner));
     auto options = arrow::ipc::IpcReadOptions::Defaults();
     options.use_threads = false;
+    options.memory_pool = arrow::system_memory_pool();
     ARROW_ASSIGN_OR_RAISE(auto reader, arrow::ipc::RecordBatchStreamReader::Open(&stream, options));
     ARROW_ASSIGN_OR_RAISE(auto rows, reader->Next());
     return rows ? arrow::ExportRecordBatch(*rows, out) : Status::Invalid("the batch is cut short");

@@ -1,9 +1,12 @@
 #include "exchange/parts.h"
 
+#include <malloc.h>
+
 /* A part of this size is sorted in a core's cache, or nearly. */
 #define PART_BYTES (8 * HR_MIB)
 /* What a part should get from each round of dealing, for the slice to be worth its upkeep. */
 #define SLICE_BYTES (256 * HR_KIB)
+#define TURNS_PER_TRIM 8
 
 hr_spill *hr_exchange_spill(const hr_context *context)
 {
@@ -14,6 +17,13 @@ hr_spill *hr_exchange_spill(const hr_context *context)
 static size_t hand_bytes(const hr_context *context)
 {
     return HR_MAX(context->memory / 6 / (size_t)context->threads, context->block_bytes);
+}
+
+/* The C library keeps what each thread has freed, which over all phases would double the budget. */
+static void give_back(const hr_exchange *exchange, size_t turn)
+{
+    if (exchange->input.spilled && turn % TURNS_PER_TRIM == 0)
+        malloc_trim(0);
 }
 
 static hr_status for_each(hr_exchange *exchange, size_t count, hr_item_fn *item, void *user,
@@ -104,6 +114,7 @@ static hr_status deal_round(void *user, size_t index, hr_error *err)
     if (rc == HR_OK)
         rc = deal_hand(exchange, &hand, own->parts, err);
     hr_hand_clear(&hand);
+    give_back(exchange, index);
     return rc;
 }
 
@@ -204,6 +215,7 @@ hr_status hr_exchange_within(hr_exchange **out, const hr_exchange *outer, size_t
                           .type = hr_type_hold(outer->type),
                           .nested = true,
                           .input = outer->parts[part]};
+    give_back(outer, part);
     /* One cursor reads all of it, and many rows of one key must be cut too. */
     (*out)->ordering.together = false;
     /* Rows that a cut left together are too few to cut, however large they are. */
