@@ -167,8 +167,8 @@ HR_API hr_status hr_job_set(hr_job *job, const char *option, const char *value, 
  * `location` may be NULL, for a sink that "sink.type" will name. */
 HR_API hr_status hr_job_add_sink(hr_job *job, const char *location, hr_error *err);
 /* Makes the stream's rows the job's source, after those of any earlier call. Drains and releases
- * the stream, also on failure. If the source is a union, it stays, and its jobs name their streams:
- * {"type": "arrow", "first": 0, "count": 1}. */
+ * the stream, also on failure. A source that is made of jobs, as a union is, stays, and those name
+ * their streams: {"type": "arrow", "first": 0, "count": 1}. */
 HR_API hr_status hr_job_read_arrow(hr_job *job, struct ArrowArrayStream *stream, hr_error *err);
 HR_API void hr_job_on_progress(hr_job *job, hr_progress_fn *callback, void *user);
 /* Safe from any thread and from a signal handler. The running call returns HR_CANCELLED, as do
@@ -278,6 +278,10 @@ HR_API hr_status hr_job_commit(hr_job *job, const hr_bytes *receipts, size_t n_r
 /* Appends the job's JSON, with the options that its source and sinks took from the environment
  * filled in. It holds the secrets, so it travels beside tasks and is never stored. */
 HR_API hr_status hr_job_export(hr_job *job, hr_buf *json, hr_error *err);
+/* Replaces each source that stands for a job, such as a feature, with that job, so that all later
+ * calls read what it stands for now. hr_job_plan and hr_job_export do so too; other calls look
+ * anew each time. `json` may be NULL, and gets the whole job, secrets included. */
+HR_API hr_status hr_job_expand(hr_job *job, hr_buf *json, hr_error *err);
 
 /* Has a job's tasks done elsewhere, by hr_job_run_task, while the engine leads as it does on
  * threads. All calls come from the calling thread. Streams, and writes to standard output, still
@@ -393,6 +397,9 @@ typedef struct hr_scan {
     /* NULL, or the location of the folder that mirrors the files, which is no part of the input. */
     const char *mirror;
     const hr_type *so_far; /* for `open`: the type that other rows have reached, or NULL */
+    /* NULL, or with no `columns`: false for a column that nothing will look at. */
+    bool (*needs)(const void *reader, const char *column);
+    const void *reader; /* for `needs` */
 } hr_scan;
 
 typedef enum hr_block_kind {
@@ -486,6 +493,12 @@ typedef struct hr_source_ops {
      * A resume does not plan, and calls `inherit` for each split instead. */
     void (*keep_alive)(void *self);
     hr_status (*inherit)(void *self, hr_bytes split, hr_error *err);
+    /* In place of all the functions above, for a source that stands for a job with no sinks:
+     * appends that job's JSON. Its steps come before those of the job that reads it, and its own
+     * source may expand in turn. Called once for each run, in the leading process, before any plan,
+     * so all tasks see what it saw. */
+    hr_status (*expand)(hr_context *context, const hr_options *options, void *user, hr_buf *job,
+                        hr_error *err);
 } hr_source_ops;
 
 enum {
@@ -663,6 +676,8 @@ typedef struct hr_transform_ops {
     const char *const *(*sketch_columns)(void *self);
     /* Optional. In the process that leads the job, once the whole job has succeeded. */
     hr_status (*commit)(void *self, hr_error *err);
+    /* Optional. False for a column that it neither reads nor passes on, which a source may skip. */
+    bool (*needs)(const void *self, const char *column);
 } hr_transform_ops;
 
 /* What a shared library exports for `headrace run lib.so[:name]`: its tables, then NULL. */
