@@ -14,6 +14,9 @@ from ._csv import csv_sink, read_csv
 from ._dataset import Dataset
 from ._dataset.grouping import GroupedData
 from ._expression import Expr, col, lit
+from ._features_graph import Feature, FeatureDep, Field, FieldDep
+from ._features_read import read_feature, read_orphans
+from ._features_store import FeatureStore, feature_sink
 from ._formats import read_binary_files, read_bson, read_text, read_tfrecords, tfrecords_sink
 from ._in_memory import from_items, from_numpy, from_pandas, range, range_tensor
 from ._iterator import Batches
@@ -55,6 +58,11 @@ __all__ = [
     "DeniedError",
     "ExistsError",
     "Expr",
+    "Feature",
+    "FeatureDep",
+    "FeatureStore",
+    "Field",
+    "FieldDep",
     "GroupedData",
     "HeadraceError",
     "JobOptions",
@@ -74,6 +82,7 @@ __all__ = [
     "col",
     "csv_sink",
     "elasticsearch_sink",
+    "feature_sink",
     "from_arrow",
     "from_items",
     "from_numpy",
@@ -90,8 +99,10 @@ __all__ = [
     "read_csv",
     "read_datasource",
     "read_elasticsearch",
+    "read_feature",
     "read_json",
     "read_mongo",
+    "read_orphans",
     "read_parquet",
     "read_text",
     "read_tfrecords",

@@ -1,5 +1,6 @@
 from .columns import Columns
 from .conversion import Conversion
+from .features import Features
 from .functions import Functions
 from .grouping import Grouping
 from .inspection import Inspection
@@ -10,7 +11,16 @@ from .transforms import Transforms
 
 
 class Dataset(
-    Columns, Functions, Transforms, Reordering, Grouping, Inspection, Iteration, Conversion, Saving
+    Columns,
+    Functions,
+    Transforms,
+    Reordering,
+    Grouping,
+    Inspection,
+    Iteration,
+    Conversion,
+    Features,
+    Saving,
 ):
     """Rows that have not been read yet.
 
