@@ -5,14 +5,13 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Literal, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias
 
 from . import _core
 from ._expression import Condition, where
 from ._job import Options, given, listed
 from .errors import UsageError
 
-T = TypeVar("T")
 Names: TypeAlias = str | Sequence[str]
 Filters: TypeAlias = "Condition | Sequence[Condition]"
 
@@ -152,5 +151,6 @@ def conditions(filters: Filters | None) -> list[object] | None:
     return None if filters is None else [where(each) for each in several(filters)]
 
 
-def several(values: T | Sequence[T]) -> Sequence[T]:
+def several(values: object) -> Sequence[Any]:
+    """A list stays one, and anything else is the only item of one."""
     return values if isinstance(values, list | tuple) else [values]
