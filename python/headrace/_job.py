@@ -30,6 +30,15 @@ SOURCE_OPTIONS = frozenset(
     {"schema", "sample_rows", "raw", "incremental", "state", "splits", "max_rows_per_second"}
 )
 """Those that concern only the reading of a job's first source."""
+BRANCH_OPTIONS = SOURCE_OPTIONS | {"key", "on_error"}
+"""Those that a union and its branches do not share."""
+NESTING = {
+    "union": ("jobs",),
+    "latest": ("history",),
+    "increment": ("parents", "target", "samples"),
+    "feature": ("samples",),
+}
+"""For each source that is made of jobs, the options that hold one, or a list of them."""
 
 
 class JobOptions(TypedDict, total=False):
@@ -96,11 +105,13 @@ class Job:
 
     def execute(self, action: Action[T], sinks: Sequence[Options] = ()) -> tuple[T, Summary]:
         job = self
-        if _runner.ray_options.get() is not None and action in READERS and self._suits_ray_data():
-            from .ray._exchange import spread
-
-            job, sinks = spread(self, sinks)
         on_ray = _runner.ray_options.get() is not None
+        if on_ray and action in READERS:
+            job, sinks = self.expanded(sinks)
+            if job._suits_ray_data():
+                from .ray._exchange import spread
+
+                job, sinks = spread(job, sinks)
         plugins, runtimes = _plugins.start_runtimes(job.plugins, on_ray=on_ray)
         job = replace(job, plugins=plugins)
         with job.call(sinks, _runner.current(job)) as call:
@@ -111,6 +122,18 @@ class Job:
         for warning in parsed.warnings:
             warnings.warn(warning, stacklevel=4)
         return result, parsed
+
+    def expanded(self, sinks: Sequence[Options] = ()) -> tuple[Job, Sequence[Options]]:
+        """With each source that stands for a job, as a feature does, replaced by that job."""
+        with Job(self.source, options=self.options).call() as call:
+            plain = json.loads(_core.expand(*call)[0])
+        if plain == json.loads(call[0]):
+            return self, sinks
+        del plain["sinks"]
+        job = _rebuilt({**plain, "steps": [*plain["steps"], *self.steps]}, self)
+        plugins = list(job.plugins)
+        sinks = [_renumbered(sink, self, plugins) for sink in sinks]
+        return replace(job, plugins=tuple(plugins)), sinks
 
     def _suits_ray_data(self) -> bool:
         """A rejects file and a watermark are committed with the job, so only the engine can."""
@@ -133,6 +156,12 @@ class Job:
             yield json.dumps(job, default=_as_plain_data), inputs, plugins, runner
 
 
+def nested(job: Job) -> Options:
+    """A job as an option of a source, in a job whose first tables and plug-ins are its own."""
+    source = job.source or {"type": "arrow", "first": 0, "count": len(job.tables)}
+    return given({**job.options, "source": source, "steps": job.steps})
+
+
 def united(branches: Sequence[Job]) -> Job:
     """A job whose source is the rows of these, end to end."""
     jobs = []
@@ -140,27 +169,58 @@ def united(branches: Sequence[Job]) -> Job:
     tables: tuple[pa.Table, ...] = ()
     plugins: tuple[object, ...] = ()
     for branch in branches:
-        source = branch.source or {"type": "arrow", "first": 0, "count": len(branch.tables)}
-        plain = given({**branch.options, "source": source, "steps": branch.steps})
-        jobs.append(_shifted_job(plain, len(plugins), len(tables)))
+        jobs.append(_shifted_job(nested(branch), len(plugins), len(tables)))
         tables, plugins = tables + branch.tables, plugins + branch.plugins
         options = {**given(branch.options), **options}
-    own = {*SOURCE_OPTIONS, "key", "on_error"}
-    shared = {name: value for name, value in options.items() if name not in own}
+    shared = {name: value for name, value in options.items() if name not in BRANCH_OPTIONS}
     return Job({"type": "union", "jobs": jobs}, tables, (), shared, plugins, tuple(branches))
 
 
 def shifted(part: Any, plugins: int, tables: int = 0) -> Options:
     """A source, step or sink, once this many more plug-ins and tables come before its own."""
-    if part["type"] == "union":
-        return {**part, "jobs": [_shifted_job(job, plugins, tables) for job in part["jobs"]]}
-    moved = {"first": part["first"] + tables} if part["type"] == "arrow" else {}
-    return {**part, **moved, **({"plugin": part["plugin"] + plugins} if "plugin" in part else {})}
+    kind = part.get("type")
+    moved = {
+        name: _shifted_job(part[name], plugins, tables)
+        for name in NESTING.get(kind, ())
+        if name in part
+    }
+    if kind == "arrow":
+        moved["first"] = part["first"] + tables
+    if "plugin" in part:
+        moved["plugin"] = part["plugin"] + plugins
+    return {**part, **moved}
 
 
-def _shifted_job(job: Any, plugins: int, tables: int) -> Options:
-    steps = [shifted(step, plugins) for step in job["steps"]]
+def _shifted_job(job: Any, plugins: int, tables: int) -> Any:
+    if not isinstance(job, Mapping):
+        return job and [_shifted_job(each, plugins, tables) for each in job]
+    steps = [shifted(step, plugins) for step in job.get("steps", ())]
     return {**job, "source": shifted(job["source"], plugins, tables), "steps": steps}
+
+
+def _rebuilt(plain: Any, whole: Job) -> Job:
+    """The job of plain data that names tables and plug-ins by their numbers in `whole`."""
+    source = plain["source"]
+    options = {name: value for name, value in plain.items() if name not in ("source", "steps")}
+    plugins: list[object] = []
+    if source.get("type") == "union":
+        shared = {name: options[name] for name in options.keys() - BRANCH_OPTIONS - {"rejects"}}
+        job = united([_rebuilt({**branch, **shared}, whole) for branch in source["jobs"]])
+        plugins += job.plugins
+    elif source.get("type") == "arrow":
+        job = Job(tables=whole.tables[source.get("first", 0) :][: source.get("count")])
+    else:
+        job = Job(_renumbered(source, whole, plugins))
+    steps = tuple(_renumbered(step, whole, plugins) for step in plain.get("steps", ()))
+    return replace(job, steps=steps, options=options, plugins=tuple(plugins))
+
+
+def _renumbered(part: Any, whole: Job, plugins: list[object]) -> Options:
+    """Moves the plug-in of `whole` that the part names, if any, to the end of `plugins`."""
+    if "plugin" not in part:
+        return dict(part)
+    plugins.append(whole.plugins[part["plugin"]])
+    return {**part, "plugin": len(plugins) - 1}
 
 
 def given(options: Options) -> dict[str, object]:

@@ -82,6 +82,18 @@ static PyObject *export_job(PyObject *Py_UNUSED(module), PyObject *args)
     return Py_BuildValue("NN", take_bytes(&json), summary);
 }
 
+static hr_status do_expand(hr_job *job, void *out, hr_error *err)
+{
+    return hr_job_expand(job, out, err);
+}
+
+static PyObject *expand_job(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    hr_buf json = {0};
+    PyObject *summary = hr_py_perform(args, do_expand, &json, NULL);
+    return Py_BuildValue("NN", take_bytes(&json), summary);
+}
+
 static hr_status do_explain(hr_job *job, void *out, hr_error *err)
 {
     return hr_job_explain(job, out, err);
@@ -273,6 +285,7 @@ static PyObject *abort_write(PyObject *Py_UNUSED(module), PyObject *write)
 }
 
 PyMethodDef hr_py_task_functions[] = {
+    {.ml_name = "expand", .ml_meth = expand_job, .ml_flags = METH_VARARGS},
     {.ml_name = "export", .ml_meth = export_job, .ml_flags = METH_VARARGS},
     {.ml_name = "explain", .ml_meth = explain_job, .ml_flags = METH_VARARGS},
     {.ml_name = "plan", .ml_meth = plan_job, .ml_flags = METH_VARARGS},

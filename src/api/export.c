@@ -30,6 +30,7 @@ static hr_status resolve_source(json_t *source, const hr_catalog *catalog, hr_er
 
 hr_status hr_job_export(hr_job *job, hr_buf *out, hr_error *err)
 {
+    HR_TRY(hr_job_expand(job, NULL, err));
     hr_spec spec = {0};
     json_t *json = json_deep_copy(job->json);
     hr_status rc = json ? hr_spec_read(&spec, json, &job->catalog, err) : hr_no_memory(err);

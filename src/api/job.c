@@ -4,6 +4,7 @@
 #include "api/chain.h"
 #include "api/registry.h"
 #include "codec/conform.h"
+#include "engine/expand.h"
 
 const char *hr_version(void)
 {
@@ -95,8 +96,7 @@ hr_status hr_job_read_arrow(hr_job *job, struct ArrowArrayStream *stream, hr_err
     *end = job->input.batches.count;
     if (job->input.count == 1)
         HR_TRY(hr_job_register_source(job, &hr_memory_source, &job->input, err));
-    const char *type = hr_json_text(json_object_get(job->json, "source"), "type");
-    if (type && strcmp(type, "union") == 0)
+    if (hr_source_has_jobs(json_object_get(job->json, "source"), &job->catalog))
         return HR_OK;
     return json_object_set_new(job->json, "source",
                                json_pack("{s:s}", "type", hr_memory_source.name))
@@ -146,7 +146,20 @@ hr_status hr_job_lead(hr_job *job, hr_lead *lead, hr_goal goal, hr_error *err)
 {
     *lead = (hr_lead){0};
     job->summary.size = 0;
-    return hr_run_new(&lead->run, job->json, &job->catalog, &job->control, goal, err);
+    json_t *expanded;
+    HR_TRY(hr_expand(&expanded, job->json, &job->catalog, &job->control, err));
+    hr_status rc = hr_run_new(&lead->run, expanded, &job->catalog, &job->control, goal, err);
+    json_decref(expanded);
+    return rc;
+}
+
+hr_status hr_job_expand(hr_job *job, hr_buf *json, hr_error *err)
+{
+    json_t *expanded;
+    HR_TRY(hr_expand(&expanded, job->json, &job->catalog, &job->control, err));
+    json_decref(job->json);
+    job->json = expanded;
+    return json ? hr_json_dump(json, expanded, err) : HR_OK;
 }
 
 static hr_status summarize(hr_job *job, const hr_lead *lead, hr_error *err)

@@ -1,6 +1,8 @@
 #include "api/registry.h"
 
 #include "connector/elasticsearch/elasticsearch.h"
+#include "connector/features/resolve.h"
+#include "connector/features/stamp.h"
 #include "connector/files/files.h"
 #include "connector/mongodb/mongodb.h"
 #include "connector/range/range.h"
@@ -30,6 +32,11 @@ static const hr_transform_ops *const transforms[] = {&hr_select_transform,
                                                      &hr_doc_id_transform,
                                                      &hr_ededup_transform,
                                                      &hr_fdedup_transform,
+                                                     &hr_feature_tag_transform,
+                                                     &hr_feature_latest_transform,
+                                                     &hr_feature_diff_transform,
+                                                     &hr_provenance_from_transform,
+                                                     &hr_stamp_transform,
                                                      NULL};
 
 static hr_status add(hr_plugins *plugins, hr_plugin plugin, int version, bool whole, hr_error *err)
@@ -50,7 +57,7 @@ hr_status hr_catalog_add_source(hr_catalog *catalog, const hr_source_ops *ops, v
                                 hr_error *err)
 {
     return add(&catalog->sources, (hr_plugin){ops->name, ops->schemes, ops->options, ops, user},
-               ops->version, ops->plan && ops->open && ops->next, err);
+               ops->version, ops->expand || (ops->plan && ops->open && ops->next), err);
 }
 
 hr_status hr_catalog_add_sink(hr_catalog *catalog, const hr_sink_ops *ops, void *user,
@@ -74,6 +81,8 @@ hr_status hr_catalog_fill(hr_catalog *catalog, hr_error *err)
     /* It has no location, so the command does not offer it. */
     HR_TRY(hr_catalog_add_source(catalog, &hr_range_source, NULL, err));
     HR_TRY(hr_catalog_add_source(catalog, &hr_union_source, NULL, err));
+    HR_TRY(hr_catalog_add_source(catalog, &hr_latest_source, NULL, err));
+    HR_TRY(hr_catalog_add_source(catalog, &hr_increment_source, NULL, err));
     for (size_t i = 0; hr_builtin_sinks[i]; i++)
         HR_TRY(hr_catalog_add_sink(catalog, hr_builtin_sinks[i], NULL, err));
     /* It is chosen by its type, never by a location. */

@@ -15,6 +15,8 @@ static hr_status check_spreadable(const hr_run *run, hr_error *err)
 hr_status hr_job_plan(hr_job *job, size_t *n_tasks, hr_error *err)
 {
     hr_lead_clear(&job->planned);
+    *n_tasks = 0;
+    HR_TRY(hr_job_expand(job, NULL, err));
     bool writes = json_array_size(json_object_get(job->json, "sinks")) > 0;
     hr_status rc = hr_job_lead(job, &job->planned, writes ? HR_GOAL_WRITE : HR_GOAL_PIECES, err);
     if (rc == HR_OK)

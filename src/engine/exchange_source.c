@@ -51,10 +51,14 @@ static hr_status read_ordering(source *self, hr_error *err)
     if (hr_option_integer(self->options, "parts") == 0 ||
         hr_option_integer(self->options, "rows") == 0)
         return hr_fail(err, HR_USAGE, "rows cannot be cut into parts of 0, or into 0 parts");
+    bool together = hr_option_flag(self->options, "together");
+    if (together && hr_option_integer(self->options, "parts") > 0)
+        return hr_fail(err, HR_USAGE,
+                       "equal parts would cut equal keys apart; leave out \"parts\"");
     char nonce[HR_NONCE_SIZE];
     hr_nonce(nonce);
     int64_t seed = hr_option_integer(self->options, "seed");
-    self->ordering = (hr_ordering){.together = is_step(self, "group"),
+    self->ordering = (hr_ordering){.together = together || is_step(self, "group"),
                                    .shuffles = is_step(self, "shuffle"),
                                    .seed = seed < 0 ? strtoull(nonce, NULL, 16) : (uint64_t)seed};
     return hr_ordering_read(&self->ordering, self->options, err);
@@ -289,7 +293,9 @@ static const hr_source_ops exchange_source = {
 
 static const hr_plugin steps[] = {
     {.name = "sort", .ops = &exchange_source, .options = (const hr_option[]){
-        HR_SORT_OPTIONS, PARTS, {0}}},
+        HR_SORT_OPTIONS, PARTS,
+        {.name = "together", .kind = HR_OPTION_FLAG, .help = "keep equal keys in one task"},
+        {0}}},
     {.name = "shuffle", .ops = &exchange_source, .options = (const hr_option[]){
         {.name = "seed", .kind = HR_OPTION_INTEGER, .help = "by default another for each run"},
         PARTS, {0}}},

@@ -163,6 +163,26 @@ static bool must_spool(const hr_run *run)
             (spec->where.incremental || spec->on_error != HR_ON_ERROR_FAIL));
 }
 
+static bool first_step_needs(const void *reader, const char *column)
+{
+    const hr_run *run = reader;
+    const hr_names *tested = &run->spec.where.tested;
+    for (size_t i = 0; i < tested->count; i++)
+        if (strcmp(tested->items[i], column) == 0)
+            return true;
+    return hr_step_ops(run, 0)->needs(run->transforms[0], column);
+}
+
+/* A row that is rejected goes to the file whole. */
+static void offer_skipping(hr_run *run)
+{
+    if (run->spec.n_steps && hr_step_ops(run, 0)->needs && !run->scan.columns && !run->documents &&
+        run->spec.on_error == HR_ON_ERROR_FAIL) {
+        run->scan.needs = first_step_needs;
+        run->scan.reader = run;
+    }
+}
+
 static hr_status set_up(hr_run *run, hr_error *err)
 {
     HR_TRY(hr_spec_read(&run->spec, run->job, run->catalog, err));
@@ -183,6 +203,7 @@ static hr_status set_up(hr_run *run, hr_error *err)
         HR_TRY(hr_spec_spool(&run->spec, run->job, run->catalog, err));
     HR_TRY(join_mirror(run, err));
     describe_scan(run);
+    offer_skipping(run);
     HR_TRY(create_source(run, err));
     return create_transforms(run, err);
 }

@@ -73,8 +73,8 @@ const hr_plugin *hr_plugin_for(const hr_plugins *plugins, const char *location)
     return NULL;
 }
 
-static hr_status check_part(hr_part *part, const hr_plugin *plugin, const json_t *json,
-                            const char *role, hr_error *err)
+hr_status hr_part_check(hr_part *part, const hr_plugin *plugin, const json_t *json,
+                        const char *role, hr_error *err)
 {
     part->plugin = *plugin;
     char owner[128];
@@ -100,7 +100,7 @@ static hr_status read_part(hr_part *part, const json_t *json, const hr_plugins *
                        (int)hr_location_scheme(location), location);
     if (!plugin)
         return hr_fail(err, HR_USAGE, "there is no %s of the type \"%s\"", role, type ? type : "");
-    return check_part(part, plugin, json, role, err);
+    return hr_part_check(part, plugin, json, role, err);
 }
 
 static bool is_selected(const hr_spec *spec, const char *name)
@@ -275,7 +275,7 @@ static hr_status read_exchange(hr_spec *spec, const json_t *step, const hr_catal
     const hr_plugin *exchange = hr_exchange_step(hr_json_text(step, "type"));
     spec->staged = true;
     hr_drop_source_options(spec->options);
-    HR_TRY(check_part(&spec->source, exchange, step, "step", err));
+    HR_TRY(hr_part_check(&spec->source, exchange, step, "step", err));
     if (strcmp(exchange->name, "group") != 0)
         return HR_OK;
     json_t *totals = json_copy((json_t *)step);

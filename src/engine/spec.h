@@ -66,6 +66,10 @@ const hr_plugin *hr_plugin_named(const hr_plugins *plugins, const char *name);
 /* The plug-in for a location; a path is for the one named "files". NULL for an unknown scheme. */
 const hr_plugin *hr_plugin_for(const hr_plugins *plugins, const char *location);
 
+/* Checks the options in `json` against the plug-in's. `role` is "source", "sink" or "step". */
+hr_status hr_part_check(hr_part *part, const hr_plugin *plugin, const json_t *json,
+                        const char *role, hr_error *err);
+
 /* `spec` starts zeroed, and must be cleared also on failure. */
 hr_status hr_spec_read(hr_spec *spec, const json_t *job, const hr_catalog *catalog, hr_error *err);
 /* Makes all that it has read an earlier stage, whose rows are gathered before any is passed on. */

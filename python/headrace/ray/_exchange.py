@@ -39,7 +39,7 @@ def spread(job: Job, sinks: Sequence[Options] = ()) -> tuple[Job, Sequence[Optio
 
 def in_pieces(job: Job) -> Job:
     """The same rows, from a job whose tasks any worker can do."""
-    job, _ = spread(job)
+    job, _ = spread(*job.expanded())
     if not job.branches:
         return job
     joined = united([_typed(in_pieces(branch)) for branch in job.branches])
@@ -79,8 +79,8 @@ def _exchange(earlier: Job, step: Any) -> tuple[ray.data.Dataset, list[Options]]
         before = [{**step, "type": "group_parts"}] if groups else []
         after = [{**step, "type": "group_totals"}] if groups else []
         if step["keys"]:
-            key = {"type": "sort_key", "name": KEY, "groups": groups, "keys": step["keys"]}
-            key["descending"] = step.get("descending")
+            key = {"type": "sort_key", "name": KEY, "keys": step["keys"]}
+            key |= {"groups": groups or step.get("together"), "descending": step.get("descending")}
             rows = _to_ray(_typed(earlier), *before, key).sort(KEY)
             after.insert(0, {"type": "drop", "columns": [KEY]})
         else:

@@ -1,0 +1,59 @@
+/* The state of the step that compares one key's parents with what is stored. */
+#ifndef HR_RESOLVE_DIFF_H
+#define HR_RESOLVE_DIFF_H
+
+#include "connector/features/resolve.h"
+#include "connector/features/resolve_columns.h"
+#include "connector/features/resolve_runs.h"
+
+typedef enum hr_row_status { HR_NEW, HR_STALE, HR_ORPHANED, HR_UP_TO_DATE } hr_row_status;
+
+/* A row of the key in hand. */
+typedef struct hr_candidate {
+    int64_t tag;
+    uint32_t row;
+    hr_bytes group, rest, versions; /* of its pack */
+} hr_candidate;
+
+/* A parent, or the samples; or, after those, the target. */
+typedef struct hr_side {
+    const json_t *given;
+    bool optional, aggregates;
+    size_t n_values;
+    hr_bytes *values;          /* those of `chosen`, among the diff's */
+    const uint8_t *unpacked;   /* where they came from */
+    hr_candidate *first, *end; /* its latest, live rows of the key in hand */
+    hr_candidate *chosen;
+    hr_buf picks; /* for each row of the output, the one that its columns come from */
+} hr_side;
+
+/* The text of a field's hash is the `label` and the value of each of its terms. */
+typedef struct hr_term {
+    hr_buf label;
+    const hr_bytes *value; /* or NULL */
+    bool last;
+} hr_term;
+
+typedef struct hr_diff {
+    const hr_options *options;
+    hr_versioning plan;
+    hr_runs runs;
+    bool wanted[HR_UP_TO_DATE + 1];
+    bool hashes, expands;
+    hr_side sides[HR_MOST_SIDES], *target;
+    hr_term *terms; /* none for a root */
+    size_t n_terms;
+
+    hr_buf candidates, aggregated;
+    hr_bytes *values, *by_field;
+    hr_hashed *hashed, provenance;
+    hr_builder *output; /* the status, and then, if it `hashes`, the provenance in both forms */
+    uint32_t n_rows;
+} hr_diff;
+
+/* resolve_key.c */
+/* Adds the output of the rows from `first` to `end`, which are all that have one key. */
+hr_status hr_diff_key(hr_diff *self, const int64_t *tags, const hr_view *packs, uint32_t first,
+                      uint32_t end, hr_error *err);
+
+#endif
