@@ -150,11 +150,11 @@ static void warm(const gathering *g, const source *sources, const choice *rows, 
         bytes += (size_t)sources[i].array->length * width;
     if (rows->counts || bytes > CACHED_BYTES || bytes > rows->n_picks * LINE_BYTES / 2)
         return;
-    for (const source *from = sources; from < sources + g->n_sources; from++)
-        for (size_t at = 0;
-             at < (size_t)(from->array->offset + from->array->length - from->base) * width;
-             at += LINE_BYTES)
+    for (const source *from = sources; from < sources + g->n_sources; from++) {
+        int64_t slots = from->values ? from->array->offset + from->array->length - from->base : 0;
+        for (size_t at = 0; at < (size_t)slots * width; at += LINE_BYTES)
             __builtin_prefetch(from->values + at, 0, 2);
+    }
 }
 
 static hr_status gather_fixed(const gathering *g, struct ArrowArray *out, const hr_type *type,
