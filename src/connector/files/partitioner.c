@@ -205,7 +205,7 @@ static hr_status deal_rows(hr_partitioner *p, const hr_batch *keys, hr_error *er
         size_t slot = XXH3_64bits(key.data, key.size) % HR_COUNT(recent);
         uint32_t row_after = recent[slot].row_after;
         if (!row_after || !hr_bytes_equal(key, hr_key_at(&p->keys, row_after - 1))) {
-            size_t found;
+            size_t found = 0;
             HR_TRY(find_partition(p, keys, row, &found, err));
             recent[slot].row_after = row + 1;
             recent[slot].partition = (uint32_t)found;
