@@ -265,8 +265,10 @@ class TestReplicaSet:
             primary.start()
             primary.step_up()
 
-        # A member that was once a secondary stores the rows in the order that it applied them.
-        assert sorted(self.read_through(members, restart, retries=20)) == list(range(300))
+        # It replays its latest writes in any order, so its record ids no longer mean the same.
+        with pytest.raises(hr.HeadraceError, match="split_by=_id"):
+            self.read_through(members, restart, retries=20)
+        assert self.read_through(members, restart, retries=20, split_by="_id") == list(range(300))
 
     def test_read_preference(self, members):
         secondary = next(m for m in members.members if not is_primary(m))

@@ -169,10 +169,26 @@ static int64_t record_at(const bson_t *reply, const char *path)
     return id.value_type == BSON_TYPE_INT64 ? id.value.v_int64 : 0;
 }
 
+hr_status hr_mongo_process(hr_mongo_client *client, bson_value_t *out, hr_error *err)
+{
+    bson_t reply;
+    hr_status rc = hr_mongo_run(client, NULL, BCON_NEW("hello", BCON_INT32(1)), &reply, err);
+    *out = hr_doc_value(&reply, "topologyVersion.processId");
+    if (out->value_type != BSON_TYPE_OID)
+        *out = (bson_value_t){0};
+    bson_destroy(&reply);
+    return rc;
+}
+
 hr_status hr_mongo_probe_records(hr_mongo_client *client, hr_mongo_records *out, hr_error *err)
 {
     static const char token[] = "cursor.postBatchResumeToken.$recordId";
     *out = (hr_mongo_records){0};
+    if (!hr_mongo_is_standalone(client)) {
+        HR_TRY(hr_mongo_process(client, &out->process, err));
+        if (!hr_doc_present(out->process))
+            return HR_OK;
+    }
     bson_t *first = NULL, *second = NULL, *last = NULL, *command = find_one(client, 1);
     BSON_APPEND_BOOL(command, "$_requestResumeToken", true);
     hr_status rc = ask(client, command, &first, err);

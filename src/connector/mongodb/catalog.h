@@ -25,7 +25,11 @@ typedef struct hr_mongo_records {
     bson_t *reply; /* with the first document; NULL if scans cannot start at a record id */
     int64_t first, last;
     bson_value_t sync_id;
+    bson_value_t process; /* of a member of a replica set; else absent */
 } hr_mongo_records;
+
+/* An ObjectId that is new each time the server starts; absent if it tells none. */
+hr_status hr_mongo_process(hr_mongo_client *client, bson_value_t *out, hr_error *err);
 
 /* Tries the options that scan by record id, which are not part of the server's documented API. */
 hr_status hr_mongo_probe_records(hr_mongo_client *client, hr_mongo_records *out, hr_error *err);

@@ -96,6 +96,7 @@ static hr_status try_record_order(planner *self, hr_mongo_split *split, hr_error
     split->resumable = true;
     split->host = hr_mongo_host(self->client);
     split->sync_id = self->records.sync_id;
+    split->process = self->records.process;
     split->whole_documents = wants_most_of(self->scan, &first);
     return HR_OK;
 }

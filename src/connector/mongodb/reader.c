@@ -1,6 +1,7 @@
 /* Reads one split, and after a fault goes on from the last row that it delivered. */
 #include "connector/mongodb/source.h"
 
+#include "connector/mongodb/catalog.h"
 #include "connector/mongodb/command.h"
 #include "connector/mongodb/reply.h"
 
@@ -134,6 +135,21 @@ static hr_status start_tracking(reader *self, hr_error *err)
     return HR_OK;
 }
 
+/* A member that starts again replays its latest writes in no fixed order, and so gives them other
+ * record ids. Asked after a cursor's first batch, this tells that the batch has the planned ones.
+ */
+static hr_status check_process(reader *self, hr_error *err)
+{
+    bson_value_t now;
+    HR_TRY(hr_mongo_process(self->client, &now, err));
+    if (hr_doc_present(now) && bson_oid_equal(&now.value.v_oid, &self->split.process.value.v_oid))
+        return HR_OK;
+    return hr_fail(err, HR_IO,
+                   "%s: %s was restarted during the read, and may now store the documents in "
+                   "another order; run the job anew, with split_by=_id if that may happen again",
+                   self->source->pool.address.place, self->split.host);
+}
+
 static hr_status fetch(reader *self, const hr_mongo_request *request, bson_t *reply, hr_error *err)
 {
     hr_mongo_pool *pool = &self->source->pool;
@@ -238,6 +254,9 @@ static hr_status step(reader *self, hr_block *out, hr_error *err)
     hr_mongo_request request = next_request(self);
     bson_t reply = BSON_INITIALIZER;
     hr_status rc = fetch(self, &request, &reply, err);
+    if (rc == HR_OK && !self->cursor && hr_doc_present(self->split.process) &&
+        (rc = check_process(self, err)) != HR_OK)
+        self->cursor = hr_doc_integer(&reply, "cursor.id", 0); /* so that it is closed */
     if (rc == HR_OK)
         rc = accept_reply(self, &reply, request.batch_rows, out, err);
     bson_destroy(&reply);

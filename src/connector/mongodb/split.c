@@ -15,6 +15,7 @@ hr_status hr_mongo_split_add(hr_plan *plan, const hr_mongo_split *split, int64_t
     if (split->host)
         BSON_APPEND_UTF8(&out, "host", split->host);
     hr_doc_put(&out, "sync_id", split->sync_id);
+    hr_doc_put(&out, "process", split->process);
     hr_doc_put(&out, "uuid", split->uuid);
     BSON_APPEND_INT64(&out, "untracked_last", split->untracked_last);
     BSON_APPEND_INT64(&out, "reply_bytes", split->reply_bytes);
@@ -52,6 +53,7 @@ hr_status hr_mongo_split_read(hr_mongo_split *out, hr_bytes bytes, size_t n_pipe
         .sharded = hr_doc_integer(&in, "sharded", false),
         .host = hr_doc_text(&in, "host"),
         .sync_id = hr_doc_value(&in, "sync_id"),
+        .process = hr_doc_value(&in, "process"),
         .uuid = hr_doc_value(&in, "uuid"),
         .untracked_last = hr_doc_integer(&in, "untracked_last", 0),
         .reply_bytes = hr_doc_integer(&in, "reply_bytes", INT32_MAX),

@@ -23,6 +23,7 @@ typedef struct hr_mongo_split {
 
     const char *host;
     bson_value_t sync_id; /* names the host's copy of the data, with which record ids change */
+    bson_value_t process; /* the host's, if its record ids may change when it starts again */
     bson_value_t uuid;    /* the collection's, so that a dropped one does not read as empty */
 
     /* When not 0, the first cursor asks for no record ids, and this was the last at planning. */
