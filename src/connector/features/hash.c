@@ -74,14 +74,43 @@ static size_t digest_as_hex(hr_hasher *hasher, char *out)
     return 2 * (size_t)size;
 }
 
+/* The eight digits of a number below 10^8, the first in the lowest byte. Each step divides all
+ * lanes of the word at once: by 10^4, by 100, by 10. */
+HR_INLINE uint64_t eight_digits(uint64_t number)
+{
+    uint64_t fours = number / 10000 | number % 10000 << 32;
+    uint64_t high = fours * 10486 >> 20 & 0x0000007F0000007F;
+    uint64_t twos = high | (fours - 100 * high) << 16;
+    high = twos * 103 >> 10 & 0x000F000F000F000F;
+    return high | (twos - 10 * high) << 8;
+}
+
+/* Printing costs more than hashing does, and std::to_chars takes two digits at a time. */
+HR_INLINE size_t print_decimal(char *out, uint64_t number)
+{
+    const uint64_t eight = 100000000, zeros = 0x3030303030303030;
+    if (number < eight)
+        return hr_print_uint64(out, number);
+    uint64_t upper = number / eight;
+    uint64_t first = eight_digits(upper < eight ? upper : upper / eight);
+    size_t unused = (size_t)__builtin_ctzll(first) / 8, size = 8 - unused;
+    memcpy(out, &(uint64_t){(first | zeros) >> 8 * unused}, 8);
+    if (upper >= eight) {
+        memcpy(out + size, &(uint64_t){eight_digits(upper % eight) | zeros}, 8);
+        size += 8;
+    }
+    memcpy(out + size, &(uint64_t){eight_digits(number % eight) | zeros}, 8);
+    return size + 8;
+}
+
 void hr_hasher_finish(hr_hasher *hasher, hr_hashed *out)
 {
     const void *data = hasher->text.data ? (const void *)hasher->text.data : "";
     size_t size = hasher->text.size;
     switch (hasher->algorithm) {
-    case HR_XXHASH64: size = hr_print_uint64(out->text, XXH64(data, size, 0)); break;
-    case HR_XXHASH32: size = hr_print_uint64(out->text, XXH32(data, size, 0)); break;
-    case HR_XXH3_64: size = hr_print_uint64(out->text, XXH3_64bits(data, size)); break;
+    case HR_XXHASH64: size = print_decimal(out->text, XXH64(data, size, 0)); break;
+    case HR_XXHASH32: size = print_decimal(out->text, XXH32(data, size, 0)); break;
+    case HR_XXH3_64: size = print_decimal(out->text, XXH3_64bits(data, size)); break;
     default: size = digest_as_hex(hasher, out->text);
     }
     out->size = HR_MIN(size, hasher->length);
