@@ -58,7 +58,7 @@ json_t *hr_hasher_describe(const hr_hasher *hasher)
                                                       : json_null());
 }
 
-static size_t digest_as_hex(hr_hasher *hasher, char *out)
+static size_t digest_as_hex(hr_hasher *hasher, hr_bytes text, char *out)
 {
     uint8_t digest[EVP_MAX_MD_SIZE];
     unsigned size = 0;
@@ -68,7 +68,7 @@ static size_t digest_as_hex(hr_hasher *hasher, char *out)
                                                         : EVP_sha256();
     hasher->failed = hasher->failed || !(hasher->digest || (hasher->digest = EVP_MD_CTX_new())) ||
                      !EVP_DigestInit_ex(hasher->digest, first, NULL) ||
-                     !EVP_DigestUpdate(hasher->digest, hasher->text.data, hasher->text.size) ||
+                     !EVP_DigestUpdate(hasher->digest, text.data, text.size) ||
                      !EVP_DigestFinal_ex(hasher->digest, digest, &size);
     hr_hex_encode(out, digest, size);
     return 2 * (size_t)size;
@@ -103,18 +103,34 @@ HR_INLINE size_t print_decimal(char *out, uint64_t number)
     return size + 8;
 }
 
+HR_INLINE uint64_t hash_as_number(hr_algorithm algorithm, hr_bytes text)
+{
+    return algorithm == HR_XXHASH64   ? XXH64(text.data, text.size, 0)
+           : algorithm == HR_XXHASH32 ? XXH32(text.data, text.size, 0)
+                                      : XXH3_64bits(text.data, text.size);
+}
+
+void hr_hasher_finish_all(hr_hasher *hasher, const size_t *ends, size_t count, hr_hashed *out)
+{
+    const uint8_t *data = hasher->text.data ? hasher->text.data : (const uint8_t *)"";
+    bool hex = hasher->algorithm == HR_MD5 || hasher->algorithm == HR_SHA256;
+    for (size_t i = 0, start = 0; i < count; start = ends[i++]) {
+        hr_bytes text = {data + start, ends[i] - start};
+        if (hex)
+            out[i].size = digest_as_hex(hasher, text, out[i].text);
+        else
+            memcpy(out[i].text, &(uint64_t){hash_as_number(hasher->algorithm, text)}, 8);
+    }
+    for (size_t i = 0; i < count; i++) {
+        size_t size = hex ? out[i].size : print_decimal(out[i].text, hr_load_u64(out[i].text));
+        out[i].size = HR_MIN(size, hasher->length);
+    }
+    hasher->text.size = 0;
+}
+
 void hr_hasher_finish(hr_hasher *hasher, hr_hashed *out)
 {
-    const void *data = hasher->text.data ? (const void *)hasher->text.data : "";
-    size_t size = hasher->text.size;
-    switch (hasher->algorithm) {
-    case HR_XXHASH64: size = print_decimal(out->text, XXH64(data, size, 0)); break;
-    case HR_XXHASH32: size = print_decimal(out->text, XXH32(data, size, 0)); break;
-    case HR_XXH3_64: size = print_decimal(out->text, XXH3_64bits(data, size)); break;
-    default: size = digest_as_hex(hasher, out->text);
-    }
-    out->size = HR_MIN(size, hasher->length);
-    hasher->text.size = 0;
+    hr_hasher_finish_all(hasher, &hasher->text.size, 1, out);
 }
 
 hr_status hr_hasher_status(const hr_hasher *hasher, hr_error *err)

@@ -30,6 +30,9 @@ hr_status hr_hasher_init(hr_hasher *hasher, const json_t *hash, hr_error *err);
 json_t *hr_hasher_describe(const hr_hasher *hasher);
 /* Hashes `text`, and empties it. */
 void hr_hasher_finish(hr_hasher *hasher, hr_hashed *out);
+/* The same for several texts, end to end. A hash is one long chain of multiplications, so a
+ * processor gets through independent ones much faster side by side. */
+void hr_hasher_finish_all(hr_hasher *hasher, const size_t *ends, size_t count, hr_hashed *out);
 /* Whether all hashes so far are good. */
 hr_status hr_hasher_status(const hr_hasher *hasher, hr_error *err);
 void hr_hasher_clear(hr_hasher *hasher);

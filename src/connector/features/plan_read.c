@@ -197,7 +197,7 @@ void hr_versioning_clear(hr_versioning *versioning)
     *versioning = (hr_versioning){0};
 }
 
-void hr_hash_fields(hr_versioning *versioning, const hr_bytes *values, hr_hashed *out)
+void hr_join_fields(hr_versioning *versioning, const hr_bytes *values)
 {
     hr_buf *text = &versioning->hasher.text;
     for (size_t i = 0; i < versioning->n_fields; i++) {
@@ -206,5 +206,10 @@ void hr_hash_fields(hr_versioning *versioning, const hr_bytes *values, hr_hashed
             hr_buf_byte(text, '|');
         hr_buf_put(text, value.data, value.size);
     }
+}
+
+void hr_hash_fields(hr_versioning *versioning, const hr_bytes *values, hr_hashed *out)
+{
+    hr_join_fields(versioning, values);
     hr_hasher_finish(&versioning->hasher, out);
 }

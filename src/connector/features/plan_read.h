@@ -18,6 +18,8 @@ typedef struct hr_versioning {
 /* `out` must be cleared either way. */
 hr_status hr_versioning_read(hr_versioning *out, const json_t *plan, hr_error *err);
 void hr_versioning_clear(hr_versioning *versioning);
+/* Appends a row's value for each field to the hasher's text. */
+void hr_join_fields(hr_versioning *versioning, const hr_bytes *values);
 /* One hash for a row, from a value for each field. */
 void hr_hash_fields(hr_versioning *versioning, const hr_bytes *values, hr_hashed *out);
 

@@ -34,8 +34,7 @@ static hr_status carry_column(hr_batch **out, const hr_diff *self, const hr_batc
 {
     ptrdiff_t owner;
     HR_TRY(find_owner(&owner, self, rows->type, name, err));
-    const hr_side *side =
-        owner < 0 || self->target == self->sides + 1 ? self->target : &self->sides[owner];
+    const hr_side *side = owner < 0 ? self->target : &self->sides[owner];
     hr_batch *all, *picked = NULL;
     HR_TRY(hr_batch_select(&all, rows, &name, 1, err));
     hr_status rc = hr_batch_picked(&picked, all, &side->picks, err);
@@ -91,7 +90,9 @@ static hr_status diff_runs(void *state, hr_step *step, const hr_batch *rows, con
         side->picks.size = 0;
     for (size_t run = 0; run < n_runs; run++)
         HR_TRY(hr_diff_key(self, tags, &packs, starts[run], starts[run + 1], err));
+    hr_diff_settle(self);
     HR_TRY(hr_hasher_status(&self->plan.hasher, err));
+    HR_TRY(hr_hasher_status(&self->aggregator, err));
     if (n_runs && !self->n_rows)
         return HR_OK;
     hr_batch *built, *out = NULL;
@@ -120,9 +121,10 @@ static hr_status read_sides(hr_diff *self, hr_error *err)
         n_values += self->sides[i].n_values;
     }
     self->values = calloc(n_values, sizeof *self->values);
-    self->by_field = calloc(self->plan.n_fields, sizeof *self->by_field);
-    self->hashed = calloc(self->plan.n_fields, sizeof *self->hashed);
-    if (!self->values || !self->by_field || !self->hashed)
+    self->ends = calloc(self->plan.n_fields, HR_QUEUE_ROWS * sizeof *self->ends);
+    self->hashed = calloc(self->plan.n_fields, HR_QUEUE_ROWS * sizeof *self->hashed);
+    self->by_field = calloc(self->plan.n_fields, HR_QUEUE_ROWS * sizeof *self->by_field);
+    if (!self->values || !self->ends || !self->hashed || !self->by_field)
         return hr_no_memory(err);
     for (size_t i = 0, used = 0; i < count; used += self->sides[i++].n_values)
         self->sides[i].values = self->values + used;
@@ -188,6 +190,8 @@ static hr_status set_up(hr_diff *self, hr_error *err)
     HR_TRY(hr_versioning_read(&self->plan, hr_option_json(self->options, "plan"), err));
     HR_TRY(hr_keyer_init(&self->runs.keyer, hr_option_json(self->options, "keys"), err));
     HR_TRY(read_sides(self, err));
+    self->aggregator =
+        (hr_hasher){.algorithm = self->plan.hasher.algorithm, .length = self->plan.hasher.length};
     bool derived = self->hashes && json_array_size(self->plan.parents);
     for (size_t i = 0; derived && i < self->plan.n_fields; i++)
         HR_TRY(add_terms(self, json_array_get(self->plan.fields, i), err));
@@ -211,6 +215,8 @@ static void close_diff(void *state)
     hr_buf_free(&self->candidates);
     hr_buf_free(&self->aggregated);
     hr_builder_free(self->output);
+    hr_hasher_clear(&self->aggregator);
+    free(self->ends);
     free(self->terms);
     free(self->values);
     free(self->by_field);

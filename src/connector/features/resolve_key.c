@@ -51,7 +51,7 @@ HR_INLINE void find_latest(hr_diff *self, hr_candidate *all, size_t count)
 /* Replaces the versions of a group's rows with one hash of them all for each field. */
 static void aggregate_group(hr_diff *self, size_t n_values, hr_candidate *first, hr_candidate *end)
 {
-    hr_hasher *hasher = &self->plan.hasher;
+    hr_hasher *hasher = &self->aggregator;
     size_t start = self->aggregated.size;
     for (size_t value = 0; value < n_values; value++) {
         bool any = false;
@@ -99,79 +99,108 @@ static hr_status refuse_null(const hr_side *side, size_t value, hr_error *err)
                    hr_name_at(json_object_get(side->given, "members"), value));
 }
 
-/* Sets the provenance of the chosen rows, unless they have the versions of those before them. */
-HR_INLINE hr_status hash_chosen(hr_diff *self, bool changed, hr_error *err)
+/* Adds the row whose picks are at `slot` of the queue, as are its values by field. */
+HR_INLINE void add_row(hr_diff *self, size_t slot, hr_row_status status, hr_bytes provenance)
 {
+    static const hr_bytes names[] = {[HR_NEW] = {(const uint8_t *)"new", 3},
+                                     [HR_STALE] = {(const uint8_t *)"stale", 5},
+                                     [HR_ORPHANED] = {(const uint8_t *)"orphaned", 8}};
+    for (hr_side *side = self->sides; side <= self->target; side++)
+        hr_buf_put(&side->picks, &(hr_pick){.row = side->queued[slot]}, sizeof(hr_pick));
+    hr_builder **columns = self->output->children;
+    hr_build_text(columns[0], self->n_rows, names[status]);
+    if (self->hashes) {
+        hr_build_by_field(columns[1], self->n_rows, self->by_field + slot * self->plan.n_fields);
+        hr_build_text(columns[2], self->n_rows, provenance);
+    }
+    self->n_rows++;
+}
+
+void hr_diff_settle(hr_diff *self)
+{
+    hr_hasher *hasher = &self->plan.hasher;
+    size_t count = self->n_queued, n_fields = self->plan.n_fields;
+    self->n_queued = 0;
+    if (self->n_terms)
+        hr_hasher_finish_all(hasher, self->ends, count * n_fields, self->hashed);
+    for (size_t i = 0; self->n_terms && i < count * n_fields; i++)
+        self->by_field[i] = hr_hashed_bytes(&self->hashed[i]);
+    for (size_t slot = 0; slot < count; slot++) {
+        hr_join_fields(&self->plan, self->by_field + slot * n_fields);
+        self->ends[slot] = hasher->text.size;
+    }
+    hr_hashed hashed[HR_QUEUE_ROWS];
+    hr_hasher_finish_all(hasher, self->ends, count, hashed);
+    for (size_t slot = 0; slot < count; slot++) {
+        hr_bytes provenance = hr_hashed_bytes(&hashed[slot]);
+        if (!hr_bytes_equal(provenance, self->queue[slot].stored))
+            add_row(self, slot, self->queue[slot].otherwise, provenance);
+    }
+}
+
+/* Queues the join of the chosen rows. A side that has none takes `row`, which is another side's,
+ * and so null in its columns. */
+HR_INLINE hr_status queue_chosen(hr_diff *self, hr_queued queued, uint32_t row, hr_error *err)
+{
+    size_t slot = self->n_queued, field = slot * self->plan.n_fields;
     for (hr_side *side = self->sides; side < self->target; side++) {
-        hr_bytes pack = side->first < side->end ? side->chosen->versions : (hr_bytes){0};
-        changed |= pack.data != side->unpacked;
-        side->unpacked = pack.data;
+        bool present = side->first < side->end;
+        hr_bytes pack = present ? side->chosen->versions : (hr_bytes){0};
+        side->queued[slot] = present ? side->chosen->row : row;
         for (size_t i = 0; i < side->n_values; i++) {
             side->values[i] = hr_unpack_item(&pack);
             if (HR_UNLIKELY(!side->values[i].data && !side->optional))
                 return refuse_null(side, i, err);
         }
     }
-    if (!changed)
-        return HR_OK;
-    hr_hasher *hasher = &self->plan.hasher;
-    for (size_t i = 0, field = 0; i < self->n_terms; i++) {
+    self->target->queued[slot] = row;
+    hr_buf *text = &self->plan.hasher.text;
+    for (size_t i = 0; i < self->n_terms; i++) {
         const hr_term *term = &self->terms[i];
-        hr_buf_put(&hasher->text, term->label.data, term->label.size);
+        hr_buf_put(text, term->label.data, term->label.size);
         if (term->value && term->value->data)
-            hr_buf_put(&hasher->text, term->value->data, term->value->size);
-        if (term->last) {
-            hr_hasher_finish(hasher, &self->hashed[field]);
-            self->by_field[field] = hr_hashed_bytes(&self->hashed[field]);
-            field++;
-        }
+            hr_buf_put(text, term->value->data, term->value->size);
+        if (term->last)
+            self->ends[field++] = text->size;
     }
     if (!self->n_terms)
-        memcpy(self->by_field, self->values, self->plan.n_fields * sizeof *self->values);
-    hr_hash_fields(&self->plan, self->by_field, &self->provenance);
+        memcpy(self->by_field + field, self->values, self->plan.n_fields * sizeof *self->values);
+    self->queue[self->n_queued++] = queued;
+    if (self->n_queued == HR_QUEUE_ROWS)
+        hr_diff_settle(self);
     return HR_OK;
-}
-
-HR_INLINE hr_row_status judge(const hr_diff *self, const hr_candidate *first,
-                              const hr_candidate *end)
-{
-    for (const hr_candidate *row = first; row < end; row++) {
-        hr_bytes pack = row->versions;
-        if (!hr_bytes_equal(hr_unpack_item(&pack), hr_hashed_bytes(&self->provenance)))
-            return HR_STALE;
-    }
-    return first < end ? HR_UP_TO_DATE : HR_NEW;
-}
-
-/* A side that has no row takes `row`, which is another side's, and so null in its columns. */
-HR_INLINE void add_row(hr_diff *self, hr_row_status status, uint32_t row, hr_bytes provenance)
-{
-    static const hr_bytes names[] = {[HR_NEW] = {(const uint8_t *)"new", 3},
-                                     [HR_STALE] = {(const uint8_t *)"stale", 5},
-                                     [HR_ORPHANED] = {(const uint8_t *)"orphaned", 8}};
-    hr_buf_put(&self->target->picks, &(hr_pick){.row = row}, sizeof(hr_pick));
-    for (hr_side *side = self->sides; self->target > self->sides + 1 && side < self->target;
-         side++) {
-        bool own = status != HR_ORPHANED && side->first < side->end;
-        hr_buf_put(&side->picks, &(hr_pick){.row = own ? side->chosen->row : row}, sizeof(hr_pick));
-    }
-    hr_builder **columns = self->output->children;
-    hr_build_text(columns[0], self->n_rows, names[status]);
-    if (self->hashes) {
-        hr_build_by_field(columns[1], self->n_rows, self->by_field);
-        hr_build_text(columns[2], self->n_rows, provenance);
-    }
-    self->n_rows++;
 }
 
 static void add_orphans(hr_diff *self)
 {
+    hr_diff_settle(self);
     for (hr_candidate *row = self->target->first; row < self->target->end; row++) {
         hr_bytes provenance = hr_unpack_item(&row->versions);
         for (size_t i = 0; i < self->plan.n_fields; i++)
             self->by_field[i] = hr_unpack_item(&row->versions);
-        add_row(self, HR_ORPHANED, row->row, provenance);
+        for (hr_side *side = self->sides; side <= self->target; side++)
+            side->queued[0] = row->row;
+        add_row(self, 0, HR_ORPHANED, provenance);
     }
+}
+
+/* The one provenance of the stored rows; none if they differ, or a predicate makes them stale. A
+ * child that is left from an earlier, longer expansion must not keep its parent stale, so there the
+ * newest decides. */
+HR_INLINE hr_bytes stored_provenance(const hr_diff *self)
+{
+    const hr_candidate *newest = NULL;
+    hr_bytes stored = {0};
+    for (const hr_candidate *row = self->target->first; row < self->target->end; row++) {
+        hr_bytes pack = row->versions, own = hr_unpack_item(&pack);
+        if (row->tag & HR_TAG_STALE || (newest && !self->expands && !hr_bytes_equal(own, stored)))
+            return (hr_bytes){0};
+        if (!newest || hr_tag_rank(row->tag) >= hr_tag_rank(newest->tag)) {
+            newest = row;
+            stored = own;
+        }
+    }
+    return stored;
 }
 
 /* Moves on to the next way of taking one row from each parent; false after the last. */
@@ -189,28 +218,14 @@ HR_INLINE bool choose_next(hr_diff *self)
 
 HR_INLINE hr_status add_expected(hr_diff *self, const hr_side *present, hr_error *err)
 {
-    const hr_candidate *first = self->target->first, *end = self->target->end, *newest = first;
-    bool flagged = false;
-    for (const hr_candidate *row = first; row < end; row++) {
-        flagged |= (row->tag & HR_TAG_STALE) != 0;
-        newest = hr_tag_rank(row->tag) >= hr_tag_rank(newest->tag) ? row : newest;
-    }
-    if (!self->wanted[first < end ? HR_STALE : HR_NEW])
+    hr_queued queued = {.otherwise = self->target->first < self->target->end ? HR_STALE : HR_NEW,
+                        .stored = stored_provenance(self)};
+    if (!self->wanted[queued.otherwise])
         return HR_OK;
-    /* A child that is left from an earlier, longer expansion must not keep its parent stale. */
-    if (self->expands && first < end) {
-        first = newest;
-        end = newest + 1;
-    }
     HR_TRY(aggregate(self, err));
-    bool fresh = true;
     do {
-        HR_TRY(hash_chosen(self, fresh, err));
-        fresh = false;
-        hr_row_status status = flagged ? HR_STALE : judge(self, first, end);
-        if (self->wanted[status])
-            add_row(self, status, present->chosen->row, hr_hashed_bytes(&self->provenance));
-        if (HR_UNLIKELY(self->n_rows == INT32_MAX))
+        HR_TRY(queue_chosen(self, queued, present->chosen->row, err));
+        if (HR_UNLIKELY(self->n_rows >= INT32_MAX))
             return hr_fail(err, HR_DATA,
                            "the parents of %s give over 2^31 rows for a few keys; check that they "
                            "share their id columns",
@@ -244,7 +259,7 @@ hr_status hr_diff_key(hr_diff *self, const int64_t *tags, const hr_view *packs, 
     }
     if (present && whole)
         return add_expected(self, present, err);
-    if (self->wanted[HR_ORPHANED])
+    if (self->wanted[HR_ORPHANED] && self->target->first < self->target->end)
         add_orphans(self);
     return HR_OK;
 }
