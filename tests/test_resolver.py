@@ -1,5 +1,7 @@
 """The resolver, through its sources and steps, on histories held in memory."""
 
+import ctypes
+import ctypes.util
 import datetime as dt
 import hashlib
 import itertools
@@ -101,6 +103,23 @@ def test_xxhash32_is_an_unsigned_decimal():
     inputs = [{"name": "examples/parent.embeddings", "parent": 0, "field": "f"}]
     of["fields"] = [{"key": "predictions", "code_version": "__metaxy_initial__", "inputs": inputs}]
     assert rows(increment(of, stored(["v1"], id=[1])), BY_FIELD) == [({"predictions": "24503967"},)]
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "function", "result"),
+    [
+        ("xxhash64", "XXH64", ctypes.c_uint64),
+        ("xxhash32", "XXH32", ctypes.c_uint32),
+        ("xxh3_64", "XXH3_64bits_withSeed", ctypes.c_uint64),
+    ],
+)
+def test_full_hashes_have_every_digit(algorithm, function, result):
+    library = getattr(ctypes.CDLL(ctypes.util.find_library("xxhash")), function)
+    library.argtypes, library.restype = [ctypes.c_char_p, ctypes.c_size_t, result], result
+    texts = [str(number) for number in range(10_000)]
+    samples = pa.table({"id": range(len(texts)), BY_FIELD: [{"f": text} for text in texts]})
+    found = increment(plan() | {"hash": {"algorithm": algorithm}}, samples=samples).to_arrow()
+    assert found[PROVENANCE].to_pylist() == [str(library(t.encode(), len(t), 0)) for t in texts]
 
 
 def test_a_rows_provenance_takes_fields_by_name():
@@ -370,7 +389,10 @@ def feature(key, *deps, **more):
         ([feature("a", fields=[{"key": "X"}])], "no key for a field"),
         ([feature("a", "b", "b"), feature("b")], "depends on b twice"),
         (
-            [feature("a", "b", fields=[{"deps": [{"feature": "b", "fields": ["x"]}]}]), feature("b")],
+            [
+                feature("a", "b", fields=[{"deps": [{"feature": "b", "fields": ["x"]}]}]),
+                feature("b"),
+            ],
             'b has no field "x"',
         ),
     ],
@@ -447,4 +469,13 @@ def test_same_rows_on_ray(tangle):
     of, tables, expected = tangle
     found = increment(of, *tables[:2], target=tables[2], statuses=ALL)
     with hr.runner("ray"):
-        assert rows(found.map_batches(lambda b: b, batch_format="pyarrow"), "id", "n", PROVENANCE, STATUS) == expected
+        assert (
+            rows(
+                found.map_batches(lambda b: b, batch_format="pyarrow"),
+                "id",
+                "n",
+                PROVENANCE,
+                STATUS,
+            )
+            == expected
+        )
