@@ -10,7 +10,7 @@ from ._dataset import Dataset
 from ._features_graph import Feature, Filters, Names, conditions, key_of
 from ._features_store import FeatureStore, named, store_of
 from ._files import scale
-from ._job import Job, Path, given, listed, united
+from ._job import Job, Path, given, listed, nested, united
 from .errors import UsageError
 
 
@@ -101,10 +101,9 @@ def _read(
             "make one with a read_* or from_* function"
         )
     job = Job()
-    if samples is not None:  # a job within the job, as a union's branch is
+    if samples is not None:  # the job takes over what a union takes over from a branch
         job = replace(united([samples._job]), branches=())
-        union: Any = job.source
-        (options["samples"],) = union["jobs"]
+        options["samples"] = nested(samples._job)
     store = store_of(store)
     source = store._source(**named(feature), **options)
     return Dataset(replace(job, source=source), f"{caller}({key_of(feature)!r}, {store!r})")
