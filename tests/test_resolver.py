@@ -348,6 +348,8 @@ def test_stamp_refuses_or_skips_bad_rows():
     for first, message in enumerate(["no provenance for the field f", 'id column "id"']):
         with pytest.raises(hr.DataError, match=message):
             step(table[first:], type="stamp", plan=plan()).to_arrow()
+    with pytest.raises(hr.DataError, match="keep the id columns"):
+        step(table.drop_columns("id"), type="stamp", plan=plan()).to_arrow()
     assert rows(step(table, type="stamp", plan=plan(), skip_invalid=True), "id") == [(3,)]
 
 
@@ -387,6 +389,10 @@ def feature(key, *deps, **more):
         ([feature("a", "b")], '"b", which is not in the graph'),
         ([feature("a"), feature("../b")], "no key for a feature"),
         ([feature("a", fields=[{"key": "X"}])], "no key for a field"),
+        (
+            [feature("a") | {"deps": [{"feature": "b", "filters": ["x ==="]}]}, feature("b")],
+            "filter",
+        ),
         ([feature("a", "b", "b"), feature("b")], "depends on b twice"),
         (
             [

@@ -1,5 +1,6 @@
 #include "connector/features/plan_read.h"
 
+#include "plugin/filter.h"
 #include "plugin/options.h"
 
 const char *const hr_system_columns[] = {HR_PROVENANCE_BY_FIELD,
@@ -117,6 +118,11 @@ hr_status hr_parent_check(const json_t *parent, hr_error *err)
         return hr_fail(err, HR_USAGE, "\"on\" goes with an aggregation or an expansion");
     if (filters && !json_is_array(filters))
         return hr_fail(err, HR_USAGE, "\"filters\" must be a list of conditions");
+    for (size_t i = 0; i < json_array_size(filters); i++) {
+        hr_filter *filter = NULL;
+        HR_TRY(hr_filter_new(&filter, json_array_get(filters, i), err));
+        hr_filter_free(filter);
+    }
     return check_rename(hr_json_given(parent, "rename"), err);
 }
 

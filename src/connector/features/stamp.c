@@ -6,6 +6,9 @@
 #include "connector/features/resolve_columns.h"
 #include "plugin/options.h"
 
+#define KEEP_COLUMNS                                                                               \
+    "keep the id columns and " HR_PROVENANCE_BY_FIELD " that the incremental read gave"
+
 /* In the order of hr_system_columns. */
 enum {
     PROVENANCE_BY_FIELD,
@@ -113,16 +116,16 @@ static hr_status check_row(hr_stamper *self, int64_t row, bool *whole, hr_error 
 {
     for (size_t i = 0; i < json_array_size(self->plan.id_columns); i++)
         if (!has_value(&self->ids[i], row))
-            return hr_fail(err, HR_DATA, "a row of %s has no value in the id column \"%.200s\"",
-                           self->plan.key, hr_name_at(self->plan.id_columns, i));
+            return hr_fail(err, HR_DATA, "a row of %s has no value in the id column \"%.200s\"; %s",
+                           self->plan.key, hr_name_at(self->plan.id_columns, i),
+                           self->ids[i].type ? "give every row one" : KEEP_COLUMNS);
     *whole = true;
     for (size_t i = 0; i < self->plan.n_fields; i++) {
         self->values[i] = hr_by_field_at(&self->provenance, i, row);
         *whole &= self->values[i].data != NULL;
         if (!*whole && !self->stamp.deletes)
             return hr_fail(err, HR_DATA,
-                           "a row of %s has no provenance for the field %s; keep the id columns "
-                           "and " HR_PROVENANCE_BY_FIELD " that the incremental read gave",
+                           "a row of %s has no provenance for the field %s; " KEEP_COLUMNS,
                            self->plan.key, hr_name_at(self->plan.members, i));
     }
     return HR_OK;
