@@ -49,6 +49,38 @@ hr_status hr_disk_sync(const char *path, hr_error *err)
     return rc;
 }
 
+static hr_status link_draft(const char *draft, const char *path, hr_error *err)
+{
+    if (link(draft, path) == 0)
+        return HR_OK;
+    switch (errno) {
+    case EEXIST: return hr_fail(err, HR_EXISTS, "the file exists");
+    case ENOENT: return hr_fail(err, HR_UNAVAILABLE, "a file was removed while it was written");
+    case EPERM:
+    case ENOSYS:
+    case EOPNOTSUPP:
+        return hr_fail(err, HR_IO,
+                       "this file system has no hard links, so writers could overwrite each "
+                       "other; use another disk, or S3");
+    default: return hr_fail_errno(err, "%s", hr_path_name(path));
+    }
+}
+
+hr_status hr_disk_create(const char *path, const char *draft, hr_bytes bytes, hr_error *err)
+{
+    int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
+    if (fd < 0)
+        return hr_fail_errno(err, "%s", hr_path_name(path));
+    hr_status rc = hr_write_all(fd, bytes, hr_path_name(path), err);
+    if (rc == HR_OK && fsync(fd) != 0 && errno != EINVAL)
+        rc = hr_fail_errno(err, "cannot flush the new data");
+    close(fd);
+    if (rc == HR_OK)
+        rc = link_draft(draft, path, err);
+    unlink(draft);
+    return rc;
+}
+
 void hr_disk_copy_access(const char *from, const char *to)
 {
     struct stat old;

@@ -10,6 +10,9 @@ void hr_disk_resolve(hr_path *path);
 bool hr_disk_can_stage_beside(const char *folder);
 /* Of a file or a folder. */
 hr_status hr_disk_sync(const char *path, hr_error *err);
+/* Makes `path` appear whole and flushed, unless it exists: then HR_EXISTS. `draft` is an unused
+ * name on the same disk. The caller flushes the folder. */
+hr_status hr_disk_create(const char *path, const char *draft, hr_bytes bytes, hr_error *err);
 /* Gives `to` the owner and the mode of `from`, as far as that is allowed. */
 void hr_disk_copy_access(const char *from, const char *to);
 /* Puts `fresh` at `folder`, and any old folder at `fresh`, in one step. False if it cannot. */

@@ -111,12 +111,6 @@ hr_status hr_store_open(hr_store *out, const hr_address *address, const char *en
     return out->arrow->fs_open(&out->fs, &out->root, address->origin, endpoint, err);
 }
 
-static void percent_encode(hr_buf *out, const char *text)
-{
-    for (; *text; text++)
-        hr_buf_printf(out, isalnum((uint8_t)*text) ? "%c" : "%%%02X", (uint8_t)*text);
-}
-
 hr_status hr_store_connect(hr_store *out, const hr_address *address, const hr_options *options,
                            hr_error *err)
 {
@@ -132,9 +126,9 @@ hr_status hr_store_connect(hr_store *out, const hr_address *address, const hr_op
         return hr_fail(err, HR_USAGE, "access_key is for an s3:// URL that has no key of its own");
     hr_buf url = {0};
     hr_buf_text(&url, s3);
-    percent_encode(&url, key);
+    hr_percent_encode(&url, key);
     hr_buf_byte(&url, ':');
-    percent_encode(&url, secret);
+    hr_percent_encode(&url, secret);
     hr_buf_printf(&url, "@%s", address->origin + strlen(s3));
     hr_address with_key = {.origin = (char *)hr_buf_string(&url)};
     hr_status rc = url.failed ? hr_no_memory(err) : hr_store_open(out, &with_key, endpoint, err);

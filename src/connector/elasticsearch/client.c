@@ -4,18 +4,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-void hr_search_escape(hr_buf *out, const char *text)
-{
-    for (const uint8_t *c = (const uint8_t *)text; *c; c++) {
-        bool plain =
-            (uint8_t)((*c | 0x20) - 'a') < 26 || (uint8_t)(*c - '0') < 10 || strchr("-._~", *c);
-        if (plain)
-            hr_buf_byte(out, *c);
-        else
-            hr_buf_printf(out, "%%%02X", *c);
-    }
-}
-
 static hr_status status_of(long code)
 {
     switch (code) {

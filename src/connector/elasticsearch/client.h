@@ -4,6 +4,7 @@
 
 #include "connector/elasticsearch/address.h"
 #include "plugin/context.h"
+#include "plugin/location.h"
 
 typedef struct hr_search_server {
     bool opensearch;
@@ -24,7 +25,7 @@ typedef struct hr_search_client {
 
 typedef struct hr_search_request {
     const char *method;
-    const char *path; /* from the first slash, with its query; see hr_search_escape */
+    const char *path; /* from the first slash, with its query; see hr_percent_encode */
     hr_bytes body;
     bool lines;   /* the body is NDJSON */
     bool once;    /* it must not be repeated unasked, as a scroll's page; this costs a connection */
@@ -57,8 +58,5 @@ hr_status hr_search_call(hr_search_client *client, const char *method, json_t *b
                          hr_error *err, const char *path, ...);
 /* Asks the first time. */
 hr_status hr_search_identify(hr_search_client *client, hr_search_server *out, hr_error *err);
-
-/* Appends `text` as one segment of a path, or one value of a query. */
-void hr_search_escape(hr_buf *out, const char *text);
 
 #endif

@@ -97,7 +97,7 @@ static hr_status write_search(hr_search_pager *pager, const hr_search_part *part
         write_position(pager, part);
     } else {
         hr_buf_byte(path, '/');
-        hr_search_escape(path, part->index);
+        hr_percent_encode(path, part->index);
         hr_buf_printf(path, "/_search?" NO_PARTIAL_RESULTS "&preference=_shards:%lld", part->shard);
         if (ask == HR_ASK_PAGE)
             hr_buf_printf(path, "&scroll=%s", pager->source->keep_alive);

@@ -13,7 +13,7 @@ hr_status hr_search_pit_open(hr_search_source *source, const char *index, const 
 {
     hr_buf name = {0};
     json_t *reply = NULL;
-    hr_search_escape(&name, index);
+    hr_percent_encode(&name, index);
     hr_status rc = hr_buf_status(&name, err);
     if (rc == HR_OK)
         rc = hr_search_call(

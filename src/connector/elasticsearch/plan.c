@@ -267,7 +267,7 @@ hr_status hr_search_plan(void *self, const hr_scan *scan, hr_plan *plan, unsigne
         return hr_fail(err, HR_USAGE, "%s: name the index to read, or * for all", address->place);
     planner planning = {.source = source, .scan = scan, .plan = plan, .parts = json_array()};
     hr_buf name = {0};
-    hr_search_escape(&name, address->index);
+    hr_percent_encode(&name, address->index);
     const char *escaped = hr_buf_string(&name);
     hr_status rc =
         name.failed || !planning.parts ? hr_no_memory(err) : plan_name(&planning, escaped, err);

@@ -28,7 +28,7 @@ void hr_search_destination(const hr_search_sink *sink, const hr_write *write, hr
 static char *escaped(const char *name)
 {
     hr_buf out = {0};
-    hr_search_escape(&out, name);
+    hr_percent_encode(&out, name);
     const char *text = hr_buf_string(&out);
     char *copy = out.failed ? NULL : strdup(text);
     hr_buf_free(&out);

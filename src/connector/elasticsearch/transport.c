@@ -1,10 +1,10 @@
 /* The client's connections, and one request over one of them. */
 #include "connector/elasticsearch/client.h"
 
-#include <curl/curl.h>
 #include <strings.h>
 
-#include "connector/elasticsearch/sigv4.h"
+#include "plugin/http.h"
+#include "plugin/sigv4.h"
 
 #define CONNECT_MS 5000L
 #define TIDYING_MS 5000L
@@ -21,16 +21,10 @@ typedef struct hr_search_link {
     char failure[CURL_ERROR_SIZE];
 } link;
 
-static void start_curl(void)
-{
-    curl_global_init(CURL_GLOBAL_DEFAULT);
-}
-
 hr_status hr_search_init(hr_search_client *client, hr_context *context, const hr_options *options,
                          hr_error *err)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_curl);
+    hr_http_start();
     *client = (hr_search_client){
         .context = context, .options = options, .lock = PTHREAD_MUTEX_INITIALIZER};
     if (!(hr_option_number(options, "request_timeout") > 0))
@@ -129,17 +123,14 @@ static struct curl_slist *headers_for(const hr_search_client *client, const hr_s
         hr_buf_printf(&lines, "%s%c", address->headers[i], 0);
     if (login)
         hr_buf_printf(&lines, "%s%c", login, 0);
-    if (hr_option_text(client->options, "aws_region"))
-        hr_search_sign(&lines, client->options, url, request);
-    struct curl_slist *list = NULL, *longer = NULL;
-    for (size_t at = 0; !lines.failed && at < lines.size;
-         at += strlen((char *)lines.data + at) + 1) {
-        lines.failed = !(longer = curl_slist_append(list, (char *)lines.data + at));
-        list = longer ? longer : list;
-    }
-    if (lines.failed)
-        curl_slist_free_all(list);
-    list = lines.failed ? NULL : list;
+    hr_aws_signer signer = {.region = hr_option_text(client->options, "aws_region"),
+                            .service = hr_option_text(client->options, "aws_service"),
+                            .key = hr_option_text(client->options, "aws_access_key_id"),
+                            .secret = hr_option_text(client->options, "aws_secret_access_key"),
+                            .token = hr_option_text(client->options, "aws_session_token")};
+    if (signer.region)
+        hr_aws_sign(&lines, &signer, request->method, url, request->body);
+    struct curl_slist *list = hr_http_headers(&lines);
     hr_buf_free(&lines);
     return list;
 }
@@ -192,7 +183,7 @@ static hr_status exchange(hr_search_client *client, link *used, const hr_search_
 {
     const hr_search_host *host = &client->address.hosts[used->host % client->address.n_hosts];
     char *url = hr_option_text(client->options, "aws_region")
-                    ? hr_search_signable_url(host->url, request->path)
+                    ? hr_aws_signable_url(host->url, request->path)
                     : hr_format("%s%s", host->url, request->path);
     struct curl_slist *headers = url ? headers_for(client, host, url, request) : NULL;
     CURL *easy = used->easy;

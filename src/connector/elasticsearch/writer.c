@@ -48,7 +48,7 @@ hr_status hr_search_writer_open(void *self, const hr_write *write, hr_task *task
                        .swept = json_object()};
     hr_buf path = {0};
     hr_search_destination(self, write, &opened->name);
-    hr_search_escape(&path, hr_buf_string(&opened->name));
+    hr_percent_encode(&path, hr_buf_string(&opened->name));
     const char *index = path.size ? hr_buf_string(&path) : NULL;
     hr_status rc = opened->indices && opened->swept && !opened->name.failed && !path.failed
                        ? hr_search_bulk_init(&opened->bulk, self, task, index, err)

@@ -1,10 +1,11 @@
-#include "connector/elasticsearch/sigv4.h"
+#include "plugin/sigv4.h"
 
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
 #include <time.h>
 
 #include "base/text.h"
+#include "plugin/location.h"
 
 #define HEX_SIZE (2 * SHA256_DIGEST_LENGTH + 1)
 
@@ -40,11 +41,11 @@ static void put_escaped(hr_buf *out, const char *text, size_t size, const char *
         if (strchr(kept, text[i]))
             hr_buf_text(out, one);
         else
-            hr_search_escape(out, one);
+            hr_percent_encode(out, one);
     }
 }
 
-char *hr_search_signable_url(const char *host, const char *path)
+char *hr_aws_signable_url(const char *host, const char *path)
 {
     hr_buf url = {0};
     size_t size = strcspn(path, "?");
@@ -94,13 +95,11 @@ static const char *sign(char out[HEX_SIZE], const char *secret, const char *cons
     return as_hex(out, key);
 }
 
-void hr_search_sign(hr_buf *headers, const hr_options *options, const char *url,
-                    const hr_search_request *request)
+void hr_aws_sign(hr_buf *headers, const hr_aws_signer *signer, const char *method, const char *url,
+                 hr_bytes payload)
 {
-    const char *region = hr_option_text(options, "aws_region"),
-               *service = hr_option_text(options, "aws_service");
-    const char *token = hr_option_text(options, "aws_session_token");
-    token = token && *token ? token : NULL;
+    const char *region = signer->region, *service = signer->service;
+    const char *token = signer->token && *signer->token ? signer->token : NULL;
     const char *names = token ? "host;x-amz-content-sha256;x-amz-date;x-amz-security-token"
                               : "host;x-amz-content-sha256;x-amz-date";
     const char *host = url + strcspn(url, ":") + strlen("://"), *path = host + strcspn(host, "/"),
@@ -113,11 +112,12 @@ void hr_search_sign(hr_buf *headers, const hr_options *options, const char *url,
     gmtime_r(&(time_t){time(NULL)}, &now);
     strftime(day, sizeof day, "%Y%m%d", &now);
     strftime(instant, sizeof instant, "%Y%m%dT%H%M%SZ", &now);
-    hash(body, request->body);
+    hash(body, payload);
 
     hr_buf canonical = {0}, statement = {0};
-    hr_buf_printf(&canonical, "%s\n", request->method);
-    put_escaped(&canonical, path, (size_t)(query - path), "/");
+    hr_buf_printf(&canonical, "%s\n", method);
+    /* Every service but S3 escapes the path a second time. */
+    put_escaped(&canonical, path, (size_t)(query - path), strcmp(service, "s3") == 0 ? "/%" : "/");
     hr_buf_byte(&canonical, '\n');
     put_sorted_query(&canonical, query + (*query == '?'));
     hr_buf_printf(&canonical, "\nhost:%.*s\nx-amz-content-sha256:%s\nx-amz-date:%s\n", host_size,
@@ -128,8 +128,7 @@ void hr_search_sign(hr_buf *headers, const hr_options *options, const char *url,
     hr_buf_printf(&statement, "AWS4-HMAC-SHA256\n%s\n%s/%s/%s/aws4_request\n%s", instant, day,
                   region, service, hash(hex, hr_buf_bytes(&canonical)));
     const char *steps[] = {day, region, service, "aws4_request", hr_buf_string(&statement)};
-    sign(hex, hr_option_text(options, "aws_secret_access_key"), steps, HR_COUNT(steps),
-         &headers->failed);
+    sign(hex, signer->secret, steps, HR_COUNT(steps), &headers->failed);
     headers->failed |= canonical.failed || statement.failed;
     hr_buf_free(&canonical);
     hr_buf_free(&statement);
@@ -140,6 +139,5 @@ void hr_search_sign(hr_buf *headers, const hr_options *options, const char *url,
     hr_buf_printf(headers,
                   "Authorization: AWS4-HMAC-SHA256 Credential=%s/%s/%s/%s/aws4_request, "
                   "SignedHeaders=%s, Signature=%s%c",
-                  hr_option_text(options, "aws_access_key_id"), day, region, service, names, hex,
-                  0);
+                  signer->key, day, region, service, names, hex, 0);
 }
