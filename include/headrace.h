@@ -303,6 +303,17 @@ typedef struct hr_runner_ops {
 
 HR_API void hr_job_use_runner(hr_job *job, const hr_runner_ops *ops, void *user);
 
+/* These three take a job whose source is a feature store, and append JSON that
+ * docs/feature-store-format.md describes. If the source names a feature, they keep to it. */
+
+/* Each feature's rows and parents, and how many of its samples are new, stale and orphaned. */
+HR_API hr_status hr_features_status(hr_job *job, hr_buf *json, hr_error *err);
+HR_API hr_status hr_features_history(hr_job *job, hr_buf *json, hr_error *err);
+/* Merges small segments, and removes files that have been unused for `retain_seconds`; negative
+ * for a week. A read or a write that has been under way for longer may then fail. */
+HR_API hr_status hr_features_compact(hr_job *job, double retain_seconds, hr_buf *json,
+                                     hr_error *err);
+
 struct hr_transform_ops;
 
 /* What a program that embeds the command adds to it. */

@@ -22,13 +22,15 @@ LAYERS = [
 ]
 DEPTH = {folder: depth for depth, layer in enumerate(LAYERS) for folder in layer}
 BRIDGE = "arrow"
+BUILT_ON = {("features", "files")}  # the feature store keeps its rows in Parquet files
 
 
 def fault(source: tuple[str, ...], header: tuple[str, ...]) -> str | None:
     """Why `source` may not include `header`; both are paths below src."""
     user, used = source[0], header[0]
     if user == used == "connector" and len(header) > 2 and source[1] != header[1]:
-        return "connectors may not include each other"
+        builds_on = (source[1], header[1]) in BUILT_ON
+        return None if builds_on else "connectors may not include each other"
     if user == used:
         return None
     if user == BRIDGE:

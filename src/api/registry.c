@@ -1,6 +1,7 @@
 #include "api/registry.h"
 
 #include "connector/elasticsearch/elasticsearch.h"
+#include "connector/features/feature.h"
 #include "connector/features/resolve.h"
 #include "connector/features/stamp.h"
 #include "connector/files/files.h"
@@ -9,10 +10,10 @@
 #include "engine/stage.h"
 #include "transform/transform.h"
 
-const hr_source_ops *const hr_builtin_sources[] = {&hr_files_source, &hr_mongodb_source,
-                                                   &hr_elasticsearch_source, NULL};
+const hr_source_ops *const hr_builtin_sources[] = {
+    &hr_files_source, &hr_mongodb_source, &hr_elasticsearch_source, &hr_feature_source, NULL};
 const hr_sink_ops *const hr_builtin_sinks[] = {&hr_files_sink, &hr_mongodb_sink,
-                                               &hr_elasticsearch_sink, NULL};
+                                               &hr_elasticsearch_sink, &hr_feature_sink, NULL};
 static const hr_transform_ops *const transforms[] = {&hr_select_transform,
                                                      &hr_noop_transform,
                                                      &hr_resize_transform,

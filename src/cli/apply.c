@@ -92,12 +92,12 @@ hr_status hr_read_text_file(hr_buf *out, const char *path, hr_error *err)
     return rc;
 }
 
-static hr_status set_option(hr_job *job, const owner *of, const hr_argument *argument,
-                            hr_error *err)
+hr_status hr_set_argument(hr_job *job, const char *prefix, const hr_option *table,
+                          const hr_argument *argument, hr_error *err)
 {
     char key[sizeof(hr_spelling)];
-    snprintf(key, sizeof key, "%s%s", of->prefix, argument->name);
-    if (declared(of, argument)->kind != HR_OPTION_JSON || argument->value[0] != '@')
+    snprintf(key, sizeof key, "%s%s", prefix, argument->name);
+    if (hr_option_find(table, argument->name)->kind != HR_OPTION_JSON || argument->value[0] != '@')
         return hr_job_set(job, key, argument->value, err);
 
     hr_buf text = {0};
@@ -122,7 +122,7 @@ static hr_status apply_option(hr_job *job, const owners *all, const owner *to,
                            hr_spell(option->side, option->name).text);
     }
     bool wanted = strcmp(of->side, to->side) == 0 && declared(to, option);
-    return wanted ? set_option(job, to, option, err) : HR_OK;
+    return wanted ? hr_set_argument(job, to->prefix, to->options, option, err) : HR_OK;
 }
 
 static hr_status refuse_scheme(const char *location, const char *verb, hr_error *err)
@@ -145,7 +145,8 @@ static owner end_at(const char *side, const char *prefix, const hr_option *optio
     return (owner){.side = side,
                    .prefix = prefix,
                    .options = options,
-                   .remote = hr_location_scheme(location) && !hr_starts_with(location, "file:")};
+                   .remote = hr_location_scheme(location) && !hr_starts_with(location, "file:") &&
+                             !hr_starts_with(location, "feature:")};
 }
 
 static hr_status find_ends(owners *all, const hr_arguments *arguments, hr_error *err)

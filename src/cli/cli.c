@@ -67,7 +67,8 @@ static hr_status run_command(const hr_command *command, int argc, char **argv,
 {
     hr_job *job = NULL;
     hr_arguments arguments;
-    hr_status rc = hr_arguments_parse(&arguments, command, NULL, 0, argc, argv, err);
+    hr_status rc = hr_arguments_parse(&arguments, command, &hr_features_flags,
+                                      command->features ? 1 : 0, argc, argv, err);
     if (rc != HR_OK)
         goto cleanup;
     if (arguments.help) {
@@ -75,13 +76,13 @@ static hr_status run_command(const hr_command *command, int argc, char **argv,
         goto cleanup;
     }
     rc = hr_job_new(&job, NULL, err);
-    if (rc == HR_OK)
+    if (rc == HR_OK && !command->features)
         rc = hr_arguments_apply(&arguments, command, job, err);
     if (rc == HR_OK)
         rc = hr_choose_runner(arguments.runner, hooks, job, err);
     if (rc == HR_OK) {
         handlers saved = catch_signals(job);
-        rc = command->run(job, err);
+        rc = command->features ? hr_features_run(job, &arguments, err) : command->run(job, err);
         release_signals(&saved);
     }
 cleanup:

@@ -9,9 +9,12 @@ typedef struct hr_command {
     const char *help;
     bool has_target;
     bool chain;        /* its one operand names transforms, and flags name its ends */
+    bool features;     /* its operands are an action and a feature store */
     const char *limit; /* the default of --limit, which is then also spelled -n; NULL for none */
     hr_status (*run)(hr_job *job, hr_error *err);
 } hr_command;
+
+#define HR_FEATURES_ACTIONS "status|history|compact"
 
 /* Ends with {0}. */
 extern const hr_command hr_commands[];
@@ -19,6 +22,7 @@ extern const hr_command hr_commands[];
 static inline const char *hr_command_operands(const hr_command *command)
 {
     return command->chain        ? "TRANSFORM[,TRANSFORM...]"
+           : command->features   ? HR_FEATURES_ACTIONS " STORE"
            : command->has_target ? "SOURCE TARGET..."
                                  : "SOURCE";
 }
@@ -58,6 +62,10 @@ void hr_arguments_clear(hr_arguments *arguments);
 hr_status hr_arguments_apply(const hr_arguments *arguments, const hr_command *command, hr_job *job,
                              hr_error *err);
 
+/* Gives the job one option of `table`. `prefix` is as hr_job_set takes it. */
+hr_status hr_set_argument(hr_job *job, const char *prefix, const hr_option *table,
+                          const hr_argument *argument, hr_error *err);
+
 /* Appends the file that an option's @FILE names. */
 hr_status hr_read_text_file(hr_buf *out, const char *path, hr_error *err);
 
@@ -84,8 +92,14 @@ hr_status hr_report(const hr_job *job, const char *verb, hr_error *err);
 void hr_print_overview(void);
 void hr_print_help(const hr_command *command);
 void hr_print_entry(const char *left, const char *text);
+void hr_print_option(const hr_option *option);
 void hr_print_flags(const hr_flags *flags);
 /* Those of the job, the sources and the targets. */
 void hr_print_job_options(const hr_command *command);
+
+/* features.c */
+extern const hr_flags hr_features_flags;
+hr_status hr_features_run(hr_job *job, const hr_arguments *arguments, hr_error *err);
+void hr_features_print_help(void);
 
 #endif

@@ -117,5 +117,6 @@ const hr_command hr_commands[] = {
      .run = run_schema},
     {.name = "head", .help = "Print the first rows as JSON Lines", .limit = "10", .run = run_head},
     {.name = "count", .help = "Print the number of rows", .run = run_count},
+    {.name = "features", .help = "Report on a feature store, or compact it", .features = true},
     {0},
 };

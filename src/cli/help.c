@@ -59,6 +59,11 @@ static void print_options(const hr_command *command, const hr_option *options)
                          strcmp(options->name, "limit") == 0 ? command->limit : NULL);
 }
 
+void hr_print_option(const hr_option *option)
+{
+    print_option(hr_spell(NULL, option->name), option, NULL);
+}
+
 void hr_print_flags(const hr_flags *flags)
 {
     for (const hr_option *option = flags->options; option && option->name; option++)
@@ -78,7 +83,9 @@ void hr_print_help(const hr_command *command)
 {
     printf("Usage: headrace %s %s [OPTION...]\n%s.\n", command->name, hr_command_operands(command),
            command->help);
-    if (!command->chain)
+    if (command->features)
+        hr_features_print_help();
+    else if (!command->chain)
         hr_print_job_options(command);
 }
 

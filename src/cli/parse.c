@@ -191,7 +191,7 @@ static hr_status scan(hr_arguments *out, const hr_command *command, const flag_t
                              "an argument belongs to no option; join transforms with commas, name "
                              "the ends with --input and --output, and quote lists and patterns")
                    : HR_OK;
-    size_t operands = out->n_locations, wanted = command->has_target ? 2 : 1;
+    size_t operands = out->n_locations, wanted = command->has_target || command->features ? 2 : 1;
     if (operands == wanted || (operands > wanted && command->has_target))
         return HR_OK;
     return hr_fail(err, HR_USAGE, "%s takes %s, but got %zu argument%s; %s", command->name,

@@ -16,7 +16,7 @@ static const char *const tuning[] = {
 /* They choose among the input's files, which its own identity covers. */
 static const char *const choosing[] = {"max_files", "sample_files", NULL};
 static const char *const naming[] = {"location", "database", "collection", "index",
-                                     "hosts",    "cloud_id", NULL};
+                                     "hosts",    "cloud_id", "feature",    NULL};
 
 static bool is_among(const char *const *names, const char *name)
 {

@@ -1,4 +1,4 @@
-"""A proxy in front of one search server, to watch requests and to inject faults."""
+"""A proxy in front of one search server, or S3, to watch requests and to inject faults."""
 
 import json
 import re
@@ -7,7 +7,7 @@ import ssl
 import threading
 from collections.abc import Callable
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from email.message import Message
 from http.client import HTTPConnection, HTTPException
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -41,6 +41,7 @@ class Answer:
 
     status: int
     body: Any = b""
+    headers: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -95,7 +96,9 @@ class SearchProxy:
         with closing(HTTPConnection(self._upstream)) as server:
             server.request(request.method, request.path, request.body, headers)
             response = server.getresponse()
-            return Answer(response.status, response.read())
+            kept = ["Last-Modified", "ETag"] + ["Content-Length"] * (request.method == "HEAD")
+            facts = {name: value for name in kept if (value := response.getheader(name))}
+            return Answer(response.status, response.read(), facts)
 
     def _answer(self, request: Request) -> Answer | None:
         fault = self._inspect(request)
@@ -150,8 +153,9 @@ class _Handler(BaseHTTPRequestHandler):
             return
         data = answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode()
         self.send_response(answer.status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(data)))
+        usual = {"Content-Type": "application/json", "Content-Length": str(len(data))}
+        for name, value in (usual | answer.headers).items():
+            self.send_header(name, value)
         self.end_headers()
         if self.command != "HEAD":
             self.wfile.write(data)

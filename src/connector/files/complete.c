@@ -11,7 +11,7 @@
 /* A new file, made of the pieces from `first` up to `end`. */
 typedef struct rewrite {
     size_t first, end;
-    char name[1 + HR_NONCE_SIZE];
+    hr_piece_name name;
 } rewrite;
 
 typedef struct completion {
@@ -97,7 +97,7 @@ static hr_status copy_rows(const completion *c, const json_t *json, void *file, 
 static hr_status write_rows(const completion *c, const rewrite *job, hr_error *err)
 {
     hr_path path;
-    hr_part part = hr_stage_part(c->stage, job->name, c->type, &path);
+    hr_part part = hr_stage_part(c->stage, job->name.text, c->type, &path);
     part.threads = HR_MAX(part.context->threads / (int)HR_MIN(c->n_rewrites, INT_MAX), 1);
     void *file = NULL;
     hr_status rc = c->format->create(&file, &part, err);
@@ -132,7 +132,7 @@ static hr_status join_bytes(const completion *c, const rewrite *job, hr_error *e
     const hr_store *store = c->stage->store;
     hr_output *output;
     HR_TRY(store->arrow->output_open(
-        &output, store->fs, hr_path_join(c->stage->staging.text, job->name).text, NULL, err));
+        &output, store->fs, hr_path_join(c->stage->staging.text, job->name.text).text, NULL, err));
     hr_buf bytes = {0};
     hr_status rc = HR_OK;
     for (size_t i = job->first; rc == HR_OK && i < job->end; i++)
@@ -162,7 +162,7 @@ static hr_status join_files(const completion *c, const rewrite *job, hr_error *e
     for (size_t i = 0; rc == HR_OK && i < count; i++)
         rc = hr_find_staged(c->stage, hr_json_text(c->pieces[job->first + i].piece, "file"),
                             &paths[i], &files[i], err);
-    hr_part part = hr_stage_part(c->stage, job->name, c->type, &path);
+    hr_part part = hr_stage_part(c->stage, job->name.text, c->type, &path);
     if (rc == HR_OK)
         rc = c->format->join(&part, files, count, err);
     free(paths);
@@ -261,9 +261,8 @@ static hr_status list_files(completion *c, json_t *files, hr_error *err)
             rewrite *job = HR_PUSH(c->rewrites, c->n_rewrites);
             if (!job)
                 return hr_no_memory(err);
-            *job = (rewrite){.first = first, .end = end, .name = "."};
-            hr_nonce(job->name + 1);
-            name = job->name;
+            *job = (rewrite){.first = first, .end = end, .name = hr_stage_name(c->stage)};
+            name = job->name.text;
         }
         json_t *folder = piece ? json_incref(json_object_get(piece, "folder"))
                                : folder_of_nulls(c->stage->target->partition_by);

@@ -21,7 +21,7 @@ struct hr_piece_writer {
     int64_t rows, bytes;
     bool full;
     void *file;
-    char name[1 + HR_NONCE_SIZE];
+    hr_piece_name name;
 };
 
 hr_status hr_stored_type(hr_type **out, const hr_format_ops *format, const hr_type *type,
@@ -52,8 +52,7 @@ hr_piece_writer *hr_piece_writer_new(const hr_stage *stage, const hr_task *task,
                                .format = stage->target->format,
                                .task = task,
                                .pieces = pieces,
-                               .folder = folder,
-                               .name = "."};
+                               .folder = folder};
     return w;
 }
 
@@ -88,11 +87,11 @@ void hr_piece_writer_free(hr_piece_writer *w)
 
 static hr_status open_file(hr_piece_writer *w, hr_error *err)
 {
-    hr_nonce(w->name + 1);
+    w->name = hr_stage_name(w->stage);
     if (w->type)
         HR_TRY(hr_stored_type(&w->stored, w->format, w->type, err));
     hr_path path;
-    hr_part part = hr_stage_part(w->stage, w->name, w->stored, &path);
+    hr_part part = hr_stage_part(w->stage, w->name.text, w->stored, &path);
     if (!w->folder)
         part.threads = HR_MAX(part.context->threads / HR_MAX(*w->stage->target->writers, 1), 1);
     HR_TRY(w->format->create(&w->file, &part, err));
@@ -124,7 +123,7 @@ hr_status hr_piece_writer_end(hr_piece_writer *w, hr_error *err)
         HR_TRY(w->format->finish(w->file, err));
     uint64_t fingerprint = w->stored ? hr_type_fingerprint(w->stored) : 0;
     json_t *piece = json_pack(
-        "{ss* sI sI sI so* sI ss* sb}", "file", w->file ? w->name : NULL, "rows",
+        "{ss* sI sI sI so* sI ss* sb}", "file", w->file ? w->name.text : NULL, "rows",
         (json_int_t)w->rows, "bytes", (json_int_t)w->bytes, "type", (json_int_t)fingerprint,
         "columns", w->stored && w->format->copy ? column_names(w->stored) : NULL, "task",
         (json_int_t)hr_task_index(w->task), "folder", w->folder, "full", w->full);

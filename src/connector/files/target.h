@@ -2,6 +2,8 @@
 #ifndef HR_TARGET_H
 #define HR_TARGET_H
 
+#include <stdio.h>
+
 #include "connector/files/format.h"
 
 typedef enum hr_mode { HR_MODE_ERROR, HR_MODE_APPEND, HR_MODE_OVERWRITE, HR_MODE_IGNORE } hr_mode;
@@ -38,8 +40,27 @@ typedef struct hr_stage {
     hr_path anchor;  /* the nearest path, from the target up, that was there before */
     int64_t mtime;   /* of the file that was at `path` */
     bool is_file;
-    bool ignored; /* the target exists and the mode is "ignore" */
+    bool ignored;  /* the target exists and the mode is "ignore" */
+    bool in_place; /* pieces are never moved, so they lie in a folder of the run, with a suffix */
 } hr_stage;
+
+typedef struct hr_piece_name {
+    char text[4 * HR_NONCE_SIZE];
+} hr_piece_name;
+
+/* A new one, within the staging folder. */
+static inline hr_piece_name hr_stage_name(const hr_stage *stage)
+{
+    char nonce[HR_NONCE_SIZE];
+    hr_piece_name name;
+    hr_nonce(nonce);
+    if (stage->in_place)
+        snprintf(name.text, sizeof name.text, "%s/%s%s", stage->run, nonce,
+                 stage->target->format->suffixes[0]);
+    else
+        snprintf(name.text, sizeof name.text, ".%s", nonce);
+    return name;
+}
 
 /* A file to write in the staging folder; `path` is filled in. */
 static inline hr_part hr_stage_part(const hr_stage *stage, const char *name, const hr_type *type,
