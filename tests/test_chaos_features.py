@@ -20,8 +20,8 @@ pytestmark = pytest.mark.unsanitized
 
 RUNS = int(os.environ.get("HEADRACE_CHAOS_RUNS", "3"))
 WRITERS, WRITES, IDS = 3, 3, range(30)
-# What may befall a job that outlasts the retention.
-OUTLASTED = "longer retention", "removed", "is gone", "no such file", "does not exist"
+# What may befall a job that outlasts the retention. The last is S3's, in the middle of a file.
+OUTLASTED = "longer retention", "removed", "is gone", "no such file", "does not exist", "getobject"
 
 
 def killed_after(seconds, *arguments):

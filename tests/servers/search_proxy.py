@@ -145,8 +145,18 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(OSError, HTTPException):
             super().handle()
 
+    def read_body(self) -> bytes:
+        if self.headers.get("Transfer-Encoding") != "chunked":
+            return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = b""  # keeps its framing, as the request keeps the header
+        while True:
+            line = self.rfile.readline()
+            body += line + self.rfile.read(int(line, 16) + 2)
+            if not int(line, 16):
+                return body
+
     def relay(self) -> None:
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = self.read_body()
         answer = self.server.proxy._answer(Request(self.command, self.path, self.headers, body))
         if answer is None:
             self.close_connection = True

@@ -7,7 +7,7 @@ hr_target hr_segments_target(const hr_log *log, atomic_int *writers)
     return (hr_target){.context = log->context,
                        .options = log->options,
                        .format = &hr_parquet_format,
-                       .compression = hr_parquet_format.compression,
+                       .compression = "lz4", /* Snappy is slow to undo on hashes */
                        .writers = writers};
 }
 

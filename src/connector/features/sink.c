@@ -123,11 +123,12 @@ static hr_status draft_entry(json_t **entry, const sink *self, const hr_view *vi
     return *entry ? HR_OK : hr_no_memory(err);
 }
 
+/* In whole milliseconds, which a document store's dates can hold. */
 static json_int_t microseconds_now(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    return (json_int_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+    return (json_int_t)now.tv_sec * 1000000 + now.tv_nsec / 1000000 * 1000;
 }
 
 static hr_status make_way(sink *self, hr_log *log, const hr_write *write, hr_error *err)
