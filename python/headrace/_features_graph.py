@@ -74,10 +74,6 @@ class FeatureDep:
     on: Names | None = None
     optional: bool = False
 
-    def __post_init__(self) -> None:
-        if not isinstance(self.feature, Feature):
-            raise UsageError(f"a parent is an hr.Feature, not a {type(self.feature).__qualname__}")
-
     def _plain(self) -> Options:
         return given(
             {
@@ -119,13 +115,14 @@ class Feature:
     def __post_init__(self) -> None:
         deps = [d if isinstance(d, FeatureDep) else FeatureDep(d) for d in several(self.deps)]
         fields = [f if isinstance(f, Field) else Field(f) for f in several(self.fields)]
+        upstream = graph_of(dep.feature for dep in deps)
         own = {
             "key": self.key,
             "id_columns": listed(self.id_columns),
             "fields": [each._plain() for each in fields],
             "deps": [dep._plain() for dep in deps],
         }
-        graph = (*graph_of(dep.feature for dep in deps), own)
+        graph = (*upstream, own)
         object.__setattr__(self, "_graph", graph)
         object.__setattr__(self, "version", _core.feature_version(json.dumps(graph), self.key))
 
@@ -143,6 +140,8 @@ def graph_of(features: Iterable[Feature]) -> list[Options]:
     """These and all upstream of them, parents first, and each definition once."""
     graph: list[Options] = []
     for feature in features:
+        if not isinstance(feature, Feature):
+            raise UsageError(f"{feature!r} is no definition; give the hr.Feature itself")
         graph += [definition for definition in feature._graph if definition not in graph]
     return graph
 

@@ -90,7 +90,7 @@ class FeatureStore:
 
     def history(self, feature: Feature | str | None = None) -> list[Commit]:
         """The commits, of one feature or of all, oldest first."""
-        commits: list[Commit] = self._ask(_core.features_history, feature=_key_or_none(feature))
+        commits: list[Commit] = self._ask(_core.features_history, **named(feature))
         return commits
 
     def compact(
@@ -105,12 +105,14 @@ class FeatureStore:
             raise UsageError(f"retain is negative: {retain}")
         seconds = -1.0 if retain is None else retain.total_seconds()
         counts: dict[str, int] = self._ask(
-            lambda *call: _core.features_compact(seconds, call), feature=_key_or_none(feature)
+            lambda *call: _core.features_compact(seconds, call), **named(feature)
         )
         return counts
 
     def _ask(self, action: Action[str], **options: object) -> Any:
-        answer, _ = Job(source=self._source(**options)).execute(action)
+        """On this machine's threads, whatever the runner."""
+        with Job(source=self._source(**options)).call() as call:
+            answer, _ = action(*call)
         return json.loads(answer)
 
     def _source(self, **options: object) -> Options:
@@ -132,11 +134,7 @@ def store_of(store: FeatureStore | Path) -> FeatureStore:
     return store if isinstance(store, FeatureStore) else FeatureStore(store)
 
 
-def named(feature: Feature | str) -> Options:
+def named(feature: Feature | str | None) -> Options:
     """A key alone means the definition that the store has on record."""
     graph = graph_of([feature]) if isinstance(feature, Feature) else None
-    return {"feature": key_of(feature), "graph": graph}
-
-
-def _key_or_none(feature: Feature | str | None) -> str | None:
-    return None if feature is None else key_of(feature)
+    return {"feature": None if feature is None else key_of(feature), "graph": graph}

@@ -101,6 +101,7 @@ PyMODINIT_FUNC PyInit__core(void)
                    PyModule_AddFunctions(module, hr_py_task_functions) < 0 ||
                    PyModule_AddFunctions(module, hr_py_iterator_functions) < 0 ||
                    PyModule_AddFunctions(module, hr_py_callback_functions) < 0 ||
+                   PyModule_AddFunctions(module, hr_py_feature_functions) < 0 ||
                    PyModule_AddStringConstant(module, "version", hr_version()) < 0))
         Py_CLEAR(module);
     return module;

@@ -66,7 +66,7 @@ void hr_py_runner_end(hr_py_runner *runner, hr_job *job);
 
 /* The module's functions that run a job, and those that run its pieces. */
 extern PyMethodDef hr_py_job_functions[], hr_py_task_functions[];
-extern PyMethodDef hr_py_iterator_functions[];
+extern PyMethodDef hr_py_iterator_functions[], hr_py_feature_functions[];
 PyObject *hr_py_main(PyObject *module, PyObject *args);
 PyObject *hr_py_make_rows(PyObject *module, PyObject *args);
 
