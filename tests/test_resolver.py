@@ -5,6 +5,7 @@ import ctypes.util
 import datetime as dt
 import hashlib
 import itertools
+import json
 import random
 from decimal import Decimal
 
@@ -13,6 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import headrace as hr
+from headrace import _core
 from headrace._dataset import Dataset
 from headrace._job import Job
 
@@ -403,9 +405,9 @@ def feature(key, *deps, **more):
         ),
     ],
 )
-def test_bad_graphs_are_named(graph, message, tmp_path):
+def test_bad_graphs_are_named(graph, message):
     with pytest.raises(hr.UsageError, match=message):
-        source("feature", location=tmp_path, feature="a", graph=graph).to_arrow()
+        _core.feature_version(json.dumps(graph), "a")
 
 
 @pytest.fixture(scope="module")
