@@ -1,6 +1,7 @@
 /* Names and folders, on a disk or in an object store. */
 #include <arrow/filesystem/localfs.h>
 #include <arrow/util/config.h>
+#include <arrow/util/io_util.h>
 #include <arrow/util/uri.h>
 #include <dlfcn.h>
 #include <unistd.h>
@@ -109,7 +110,11 @@ Status list(hr_fs *fs, const char *folder, bool recursive, hr_file_fn *visit, vo
     selector.base_dir = folder;
     selector.recursive = recursive;
     selector.allow_not_found = true;
-    ARROW_ASSIGN_OR_RAISE(auto infos, fs->arrow->GetFileInfo(selector));
+    auto listed = fs->arrow->GetFileInfo(selector);
+    /* Arrow fails on a folder that is missing when it opens it, and there when it looks again. */
+    if (arrow::internal::ErrnoFromStatus(listed.status()) == ENOENT)
+        listed = fs->arrow->GetFileInfo(selector);
+    ARROW_ASSIGN_OR_RAISE(auto infos, std::move(listed));
     for (const auto &info : infos)
         if (hr_file file = describe(fs, info.path().c_str(), info); !visit(user, &file))
             throw std::bad_alloc();
