@@ -234,7 +234,7 @@ def test_a_collection_is_mirrored_with_its_edits_and_deletes(mongo, collection, 
         rows = hr.read_feature(lengths, tmp_path, incremental=True)
         rows = rows.map(lambda row: row | {"length": len(row["body"])})
         written = rows.write(*both("upsert", "append")).rows_written
-        orphans = hr.read_orphans(lengths, tmp_path).select_columns("_id")
+        orphans = hr.read_orphans(lengths, tmp_path)
         deleted = orphans.write(*both("delete", "delete")).rows_written
         return written, deleted, {doc["_id"]: doc["length"] for doc in target.find()}
 
