@@ -31,8 +31,8 @@ def parse_arguments() -> argparse.Namespace:
         "--only",
         nargs="+",
         default=[],
-        choices=JOBS["transforms"].CHOICES,
-        help="the transforms and sizes of the job transforms",
+        choices=[*JOBS["transforms"].CHOICES, *JOBS["features"].CHOICES],
+        help="the transforms and sizes of the job transforms; the sizes of features",
     )
     parser.add_argument("--scale", type=float, default=1, help="factor on every row count")
     parser.add_argument("--runs", type=int, default=5, help="runs that a median is taken over")

@@ -7,6 +7,9 @@ orders.write_datasink(MongoDatasink(uri, "shop", "copy"))
 from ._datasink import Datasink
 from ._datasource import Datasource
 from ._elasticsearch import ElasticsearchDatasink, ElasticsearchDatasource
+from ._metaxy import MetaxyDatasink, MetaxyDatasource
+from ._metaxy_read import read_metaxy
+from ._metaxy_write import MetaxyWriteResult
 from ._mongodb import MongoDatasink, MongoDatasource
 from ._unwrap import unwrap_document, unwrap_documents
 
@@ -15,8 +18,12 @@ __all__ = [
     "Datasource",
     "ElasticsearchDatasink",
     "ElasticsearchDatasource",
+    "MetaxyDatasink",
+    "MetaxyDatasource",
+    "MetaxyWriteResult",
     "MongoDatasink",
     "MongoDatasource",
+    "read_metaxy",
     "unwrap_document",
     "unwrap_documents",
 ]

@@ -43,18 +43,18 @@ def translate(expr: Expr, fields: Mapping[str, pa.Field]) -> Tree | None:
 
 
 def _against_literal(op: str, column: Tree, kind: pa.DataType, value: object) -> Tree | None:
-    if op in COMPARISONS and _fits(value, kind):
+    if op in COMPARISONS and fits(value, kind):
         return {"op": COMPARISONS[op], "args": [column, {"value": value}]}
     # Ray looks floats up by their bits, so that 0.0 is not -0.0.
     if op not in ("in", "not_in") or pa.types.is_floating(kind) or not isinstance(value, list):
         return None
-    if not value or not all(_fits(item, kind) for item in value):
+    if not value or not all(fits(item, kind) for item in value):
         return None
     member = {"op": "is_in", "args": [column, *({"value": item} for item in value)]}
     return member if op == "in" else {"op": "not", "args": [member]}
 
 
-def _fits(value: object, kind: pa.DataType) -> bool:
+def fits(value: object, kind: pa.DataType) -> bool:
     if type(value) is bool:
         return bool(kind == pa.bool_())
     if type(value) is int:
