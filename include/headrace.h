@@ -408,7 +408,7 @@ typedef struct hr_scan {
     /* NULL, or the location of the folder that mirrors the files, which is no part of the input. */
     const char *mirror;
     const hr_type *so_far; /* for `open`: the type that other rows have reached, or NULL */
-    /* NULL, or with no `columns`: false for a column that nothing will look at. */
+    /* NULL, or false for a column that nothing will look at, even one of `columns`. */
     bool (*needs)(const void *reader, const char *column);
     const void *reader; /* for `needs` */
 } hr_scan;

@@ -102,8 +102,8 @@ Status parquet_select(hr_parquet_reader *reader, const hr_scan *scan, int thread
     std::vector<const parquet::arrow::SchemaField *> chosen;
     for (const auto &column : reader->file->manifest().schema_fields) {
         const std::string &name = column.field->name();
-        if (scan->columns ? !wanted.contains(name)
-                          : scan->needs && !scan->needs(scan->reader, name.c_str()))
+        if ((scan->columns && !wanted.contains(name)) ||
+            (scan->needs && !scan->needs(scan->reader, name.c_str())))
             continue;
         fields.push_back(column.field);
         chosen.push_back(&column);

@@ -173,10 +173,11 @@ static bool first_step_needs(const void *reader, const char *column)
     return hr_step_ops(run, 0)->needs(run->transforms[0], column);
 }
 
-/* A row that is rejected goes to the file whole. */
+/* A row that is rejected goes to the file whole. Under a schema, a skipped column is nulls. */
 static void offer_skipping(hr_run *run)
 {
-    if (run->spec.n_steps && hr_step_ops(run, 0)->needs && !run->scan.columns && !run->documents &&
+    bool may_lack = !run->scan.columns || run->spec.schema;
+    if (run->spec.n_steps && hr_step_ops(run, 0)->needs && may_lack && !run->documents &&
         run->spec.on_error == HR_ON_ERROR_FAIL) {
         run->scan.needs = first_step_needs;
         run->scan.reader = run;

@@ -16,6 +16,7 @@ from ..errors import UsageError
 if TYPE_CHECKING:
     import metaxy as mx
 
+FEATURE_VERSION = "metaxy_feature_version"
 LINEAGES = {"1:1": "identity", "N:1": "aggregation", "1:N": "expansion"}
 PLAIN_DELTA_FEATURES = {"timestampNtz", "v2Checkpoint", "vacuumProtocolCheck"}
 """The reader features that leave a table's rows just as its Parquet files have them."""
@@ -114,9 +115,7 @@ class MetaxyFeature:
         if store is None:
             return None
         with store:
-            rows, schema = _delta_files(store, key) or _collected(store, key, version)
-        if version is not None:
-            rows = rows.filter(col("metaxy_feature_version") == version)
+            rows, schema = _delta_files(store, key, version) or _collected(store, key, version)
         return History(rows.with_options(splits=self._splits), schema, self._id_columns(key))
 
 
@@ -127,7 +126,9 @@ def not_found(key: mx.FeatureKey, store: mx.MetadataStore) -> Exception:
     return FeatureNotFoundError(f"{store} has no feature {key.to_string()}; write it first")
 
 
-def _delta_files(store: Any, key: mx.FeatureKey) -> tuple[Dataset, pa.Schema] | None:
+def _delta_files(
+    store: Any, key: mx.FeatureKey, version: str | None
+) -> tuple[Dataset, pa.Schema] | None:
     """The files of a Delta table's present version, if the engine can read them as they are."""
     from metaxy.ext.polars.handlers.delta import DeltaMetadataStore
 
@@ -144,11 +145,26 @@ def _delta_files(store: Any, key: mx.FeatureKey) -> tuple[Dataset, pa.Schema] | 
     special = set(protocol.reader_features or ()) - PLAIN_DELTA_FEATURES
     if maps_columns or special or table.metadata().partition_columns:
         return None
-    schema = pa.schema(map(_field_of, table.schema().to_arrow()))
+    fields: Any = table.schema().to_arrow()
+    schema = pa.schema(_field_of(field).with_nullable(True) for field in fields)
     files = table.file_uris()[::-1]  # the log is replayed from its end
     if not files:
         return from_arrow(schema.empty_table()), schema
-    return read_parquet(files, partitioning=None, schema=schema), schema
+    # The files' own types hold string views, which Ray cannot send and pyarrow cannot sort.
+    rows = read_parquet(files, partitioning=None, schema=schema)
+    if version is not None and not _holds_only(table, version):
+        rows = rows.filter(col(FEATURE_VERSION) == version)
+    return rows, schema
+
+
+def _holds_only(table: Any, version: str) -> bool:
+    """Whether the log's statistics show every row to be of this feature version."""
+    files = pa.table(table.get_add_actions(flatten=True))
+    return all(
+        (name := f"{statistic}.{FEATURE_VERSION}") in files.column_names
+        and files[name].unique().to_pylist() == [value]
+        for statistic, value in (("min", version), ("max", version), ("null_count", 0))
+    )
 
 
 def _field_of(field: Any) -> pa.Field:
