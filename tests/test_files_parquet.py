@@ -229,3 +229,13 @@ def test_a_new_process_reads_a_tensor_the_same_way_twice(tmp_path):
     code += "for _ in 1, 2: print(hr.read_parquet(sys.argv[1]).to_arrow()[0].type)"
     printed = subprocess.check_output([sys.executable, "-c", code, path], text=True)
     assert printed.splitlines() == [str(type)] * 2
+
+
+@pytest.mark.parametrize("stored", [pa.string_view(), pa.large_string()])
+def test_a_schema_turns_any_layout_of_text_into_the_plain_one(tmp_path, stored):
+    texts = ["", None, "short", "longer than a view holds", "é" * 70] * 3
+    pq.write_table(pa.table({"text": pa.array(texts, stored)}), tmp_path / "in.parquet")
+    plain = pa.schema({"text": pa.string()})
+    table = hr.read_parquet(tmp_path / "in.parquet", schema=plain).to_arrow()
+    table.validate(full=True)
+    assert table == pa.table({"text": texts}, plain)

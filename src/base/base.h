@@ -43,6 +43,26 @@ HR_PRINTF(2, 3) hr_status hr_error_at(hr_error *err, const char *format, ...);
 /* Fails with "place: <what errno says>", and the status that goes with errno. */
 HR_PRINTF(2, 3) hr_status hr_fail_errno(hr_error *err, const char *format, ...);
 
+HR_INLINE void hr_copy_ends(uint8_t *restrict to, const uint8_t *restrict from, size_t size,
+                            size_t end)
+{
+    memcpy(to, from, end);
+    memcpy(to + size - end, from + size - end, end);
+}
+
+/* memcpy for the values of rows, most of which take less time to copy than a call does. */
+HR_INLINE void hr_copy(void *restrict to, const void *restrict from, size_t size)
+{
+    if (size < 8 || size > 64)
+        memcpy(to, from, size);
+    else if (size <= 16)
+        hr_copy_ends(to, from, size, 8);
+    else if (size <= 32)
+        hr_copy_ends(to, from, size, 16);
+    else
+        hr_copy_ends(to, from, size, 32);
+}
+
 bool hr_buf_grow(hr_buf *buf, size_t extra);
 
 /* Makes room for `extra` bytes past buf->size. */
@@ -63,6 +83,15 @@ HR_INLINE void hr_buf_put(hr_buf *buf, const void *data, size_t size)
     if (size && hr_buf_reserve(buf, size)) {
         memcpy(buf->data + buf->size, data, size);
         buf->size += size;
+    }
+}
+
+/* The same for a row's value. */
+HR_INLINE void hr_buf_value(hr_buf *buf, hr_bytes value)
+{
+    if (value.size && hr_buf_reserve(buf, value.size)) {
+        hr_copy(buf->data + buf->size, value.data, value.size);
+        buf->size += value.size;
     }
 }
 

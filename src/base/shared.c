@@ -6,6 +6,7 @@
 #define LARGEST_SLAB (8 * HR_MIB)
 /* Small batches come with a small budget, which a large slab would strain. */
 #define BATCHES_PER_SLAB 8
+#define SPARE_SLABS 3
 #define HEADER_BYTES HR_ALIGN(sizeof(slab))
 
 typedef struct slab {
@@ -18,13 +19,25 @@ static void free_small(hr_shared *shared)
     free(shared);
 }
 
-static void unmap_slab(hr_shared *shared)
+/* The kernel zeroes a new slab, which costs about as much as filling it. */
+static _Atomic(slab *) spares[SPARE_SLABS];
+
+static void retire_slab(hr_shared *shared)
 {
-    munmap(shared, ((slab *)shared)->size);
+    slab *spent = (slab *)shared;
+    for (size_t i = 0; spent && spent->size == LARGEST_SLAB && i < SPARE_SLABS; i++)
+        spent = atomic_exchange(&spares[i], spent);
+    if (spent)
+        munmap(spent, spent->size);
 }
 
 static slab *map_slab(size_t size)
 {
+    for (size_t i = 0; size == LARGEST_SLAB && i < SPARE_SLABS; i++) {
+        slab *spare = atomic_exchange(&spares[i], NULL);
+        if (spare)
+            return spare;
+    }
     uint8_t *start =
         mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED)
@@ -34,9 +47,7 @@ static slab *map_slab(size_t size)
         munmap(start, before);
     munmap(start + before + size, HUGE_PAGE - before);
     madvise(start + before, size, MADV_HUGEPAGE);
-    slab *mapped = (slab *)(start + before);
-    *mapped = (slab){.shared = {.holders = 1, .destroy = unmap_slab}, .size = size};
-    return mapped;
+    return (slab *)(start + before);
 }
 
 /* A small job should not pay for a huge page, and a sanitizer only sees what malloc gives. */
@@ -69,6 +80,7 @@ uint8_t *hr_arena_take(hr_arena *arena, size_t size, hr_shared **owner)
         slab *fresh = map_slab(pages * HUGE_PAGE);
         if (!fresh)
             return NULL;
+        *fresh = (slab){{.holders = 1, .destroy = retire_slab}, pages * HUGE_PAGE};
         hr_shared_drop(arena->slab);
         arena->slab = &fresh->shared;
         arena->next = (uint8_t *)fresh + HEADER_BYTES;

@@ -107,6 +107,45 @@ static hr_status built(bool whole, hr_error *err)
     return whole ? HR_OK : hr_no_memory(err);
 }
 
+/* Text or bytes in any layout, as Polars and Delta write them, to the one with short offsets. */
+static hr_status lay_end_to_end(struct ArrowArray *out, const hr_type *from,
+                                const struct ArrowArray *array, hr_error *err)
+{
+    const uint8_t *valid = array->null_count ? array->buffers[0] : NULL;
+    size_t count = (size_t)array->length, size = 0;
+    for (int64_t slot = array->offset; slot < array->offset + array->length; slot++)
+        size += !valid || hr_bit(valid, slot) ? hr_bytes_at(from, array, slot).size : 0;
+    if (size > INT32_MAX)
+        return hr_fail(err, HR_DATA, "field \"%s\" has over 2 GB in one batch; use smaller batches",
+                       from->name);
+    size_t bit_bytes = valid ? HR_ALIGN(count / 8 + 1) : 0, end_bytes = HR_ALIGN((count + 1) * 4);
+    hr_shared *owner = NULL;
+    uint8_t *bits = hr_arena_take(NULL, bit_bytes + end_bytes + size, &owner);
+    bool made = bits && hr_array_new(out, 3, 0, owner);
+    hr_shared_drop(owner);
+    HR_TRY(built(made, err));
+    int32_t *ends = (int32_t *)(bits + bit_bytes), end = ends[0] = 0;
+    uint8_t *bytes = bits + bit_bytes + end_bytes;
+    memset(bits, 0, bit_bytes);
+    for (size_t row = 0; row < count; ends[++row] = end) {
+        int64_t slot = array->offset + (int64_t)row;
+        if (valid && !hr_bit(valid, slot)) {
+            out->null_count++;
+            continue;
+        }
+        if (valid)
+            bits[row / 8] |= (uint8_t)(1u << row % 8);
+        hr_bytes value = hr_bytes_at(from, array, slot);
+        hr_copy(bytes + end, value.data, value.size);
+        end += (int32_t)value.size;
+    }
+    out->length = array->length;
+    out->buffers[0] = valid ? bits : NULL;
+    out->buffers[1] = ends;
+    out->buffers[2] = bytes;
+    return HR_OK;
+}
+
 static hr_status conform_array(struct ArrowArray *out, const hr_type *from,
                                const struct ArrowArray *array, const hr_type *to, hr_shared *owner,
                                hr_error *err);
@@ -146,6 +185,9 @@ static hr_status conform_array(struct ArrowArray *out, const hr_type *from,
         return built(hr_array_of_nulls(out, to, array->length), err);
     if (same_format && (to->kind == HR_KIND_STRUCT || to->kind == HR_KIND_LIST))
         return conform_children(out, from, array, to, owner, err);
+    if (from->kind == to->kind && !from->marker && !to->marker &&
+        (strcmp(to->format, "u") == 0 || strcmp(to->format, "z") == 0))
+        return lay_end_to_end(out, from, array, err);
     return rebuild(out, from, array, to, err);
 }
 

@@ -5,8 +5,8 @@
 
 #define LINE_BYTES 64
 #define CACHED_BYTES HR_MIB
+#define PICKS_AHEAD 24
 #define VIEW_BYTES 16
-#define INLINE_VIEW_BYTES 12
 
 /* One batch's share of a column. Its row r is in slot `base + r`. */
 typedef struct source {
@@ -126,10 +126,17 @@ static void copy_values(uint8_t *to, const source *sources, const choice *rows, 
         default: copy_each(to, sources, rows, width); return;
         }
     }
-    for (size_t i = 0; i < rows->n_picks; i++) {
-        size_t size = rows->counts[i] * width;
+    const hr_pick *picks = rows->picks;
+    const uint32_t *counts = rows->counts;
+    for (size_t i = 0, count = rows->n_picks; i < count; i++) {
+        size_t size = counts[i] * width, later = i + PICKS_AHEAD;
+        if (later < count && counts[later]) {
+            const uint8_t *start = sources[picks[later].batch].values + picks[later].row * width;
+            __builtin_prefetch(start);
+            __builtin_prefetch(start + HR_MIN(counts[later] * width, LINE_BYTES + 1) - 1);
+        }
         if (size)
-            memcpy(to, sources[rows->picks[i].batch].values + rows->picks[i].row * width, size);
+            hr_copy(to, sources[picks[i].batch].values + picks[i].row * width, size);
         to += size;
     }
 }
@@ -269,6 +276,10 @@ static hr_status gather_sequences(const gathering *g, struct ArrowArray *out, co
     hr_pick *picks = malloc((rows->n_picks + 1) * sizeof *picks);
     uint32_t *counts = malloc((rows->n_picks + 1) * sizeof *counts);
     choice items;
+    if (type->layout == HR_LAYOUT_OFFSETS) {
+        point_at(g, sources, 1, type->width);
+        warm(g, sources, rows, (size_t)type->width);
+    }
     hr_status rc = !picks || !counts ? hr_no_memory(g->err)
                    : find_items(&items, picks, counts, type, sources, rows)
                        ? fill_sequences(g, out, type, sources, rows, &items)
@@ -289,7 +300,7 @@ static size_t copy_views(uint8_t *views, uint8_t *data, const source *sources, c
             uint32_t view[4] = {0}; /* size, prefix, buffer, offset */
             if (!array->null_count || !array->buffers[0] || hr_bit(array->buffers[0], slot))
                 memcpy(view, (const uint8_t *)array->buffers[1] + slot * VIEW_BYTES, VIEW_BYTES);
-            if (view[0] > INLINE_VIEW_BYTES) {
+            if (view[0] > HR_INLINE_VIEW_BYTES) {
                 if (views)
                     memcpy(data + used, (const uint8_t *)array->buffers[2 + view[2]] + view[3],
                            view[0]);

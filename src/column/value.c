@@ -7,7 +7,6 @@
 #include "column/decimal.h"
 
 #define BSON_DOCUMENT 3
-#define INLINE_VIEW_SIZE 12
 
 static double half_to_double(uint16_t half)
 {
@@ -21,24 +20,6 @@ static double half_to_double(uint16_t half)
 static uint64_t load_unsigned(const void *buffer, int width, int64_t index)
 {
     return (uint64_t)hr_load_int(buffer, width, index) & UINT64_MAX >> (64 - 8 * width);
-}
-
-static hr_bytes bytes_at(const hr_type *type, const struct ArrowArray *array, int64_t slot)
-{
-    if (type->layout == HR_LAYOUT_OFFSETS) {
-        int64_t start = hr_load_int(array->buffers[1], type->width, slot);
-        size_t size = (size_t)(hr_load_int(array->buffers[1], type->width, slot + 1) - start);
-        return (hr_bytes){size ? (const uint8_t *)array->buffers[2] + start : (const uint8_t *)"",
-                          size};
-    }
-    const uint8_t *at = (const uint8_t *)array->buffers[1] + slot * type->width;
-    if (type->layout == HR_LAYOUT_FIXED)
-        return (hr_bytes){at, (size_t)type->width};
-    size_t size = hr_load_u32(at);
-    if (size <= INLINE_VIEW_SIZE)
-        return (hr_bytes){at + 4, size};
-    return (hr_bytes){
-        (const uint8_t *)array->buffers[2 + hr_load_u32(at + 8)] + hr_load_u32(at + 12), size};
 }
 
 static void read_marked(hr_value *out, const hr_type *type)
@@ -171,7 +152,7 @@ void hr_value_at(hr_value *out, const hr_type *type, const struct ArrowArray *ar
     case HR_KIND_FLOAT: read_real(out, type->width, values + slot * type->width); break;
     case HR_KIND_DECIMAL:
         out->kind = HR_VALUE_DECIMAL;
-        out->bytes = bytes_at(type, array, slot);
+        out->bytes = hr_bytes_at(type, array, slot);
         break;
     case HR_KIND_DATE:
         out->kind = HR_VALUE_DATE;
@@ -194,7 +175,7 @@ void hr_value_at(hr_value *out, const hr_type *type, const struct ArrowArray *ar
     case HR_KIND_STRING:
     case HR_KIND_BINARY:
         out->kind = type->kind == HR_KIND_STRING ? HR_VALUE_STRING : HR_VALUE_BINARY;
-        out->bytes = bytes_at(type, array, slot);
+        out->bytes = hr_bytes_at(type, array, slot);
         out->subtype = type->subtype;
         if (type->marker)
             read_marked(out, type);

@@ -80,4 +80,25 @@ static inline bool hr_fits_double(int64_t integer)
 /* The value at `index`, through any dictionary, union or run. It borrows from the array. */
 void hr_value_at(hr_value *out, const hr_type *type, const struct ArrowArray *array, int64_t index);
 
+#define HR_INLINE_VIEW_BYTES 12
+
+/* Of a string, a binary or a decimal that is not null. `slot` includes the array's offset. */
+HR_INLINE hr_bytes hr_bytes_at(const hr_type *type, const struct ArrowArray *array, int64_t slot)
+{
+    if (type->layout == HR_LAYOUT_OFFSETS) {
+        int64_t start = hr_load_int(array->buffers[1], type->width, slot);
+        size_t size = (size_t)(hr_load_int(array->buffers[1], type->width, slot + 1) - start);
+        return (hr_bytes){size ? (const uint8_t *)array->buffers[2] + start : (const uint8_t *)"",
+                          size};
+    }
+    const uint8_t *at = (const uint8_t *)array->buffers[1] + slot * type->width;
+    if (type->layout == HR_LAYOUT_FIXED)
+        return (hr_bytes){at, (size_t)type->width};
+    size_t size = hr_load_u32(at);
+    if (size <= HR_INLINE_VIEW_BYTES)
+        return (hr_bytes){at + 4, size};
+    return (hr_bytes){
+        (const uint8_t *)array->buffers[2 + hr_load_u32(at + 8)] + hr_load_u32(at + 12), size};
+}
+
 #endif

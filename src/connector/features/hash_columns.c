@@ -250,7 +250,7 @@ static hr_status apply_speller(void *state, hr_step *step, const hr_batch *in, h
         HR_TRY(hash_field(self, field, in, err));
     HR_TRY(hr_hasher_status(&self->plan.hasher, err));
     hr_batch *hashes, *out;
-    HR_TRY(hr_build_finish(&hashes, self->output, rows, err));
+    HR_TRY(hr_build_finish(&hashes, self->output, rows, NULL, err));
     /* Any system columns are those of another feature. */
     hr_status rc = hr_batch_without(&out, in, hr_is_system_column, err);
     if (rc == HR_OK)

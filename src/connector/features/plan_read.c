@@ -210,7 +210,7 @@ void hr_join_fields(hr_versioning *versioning, const hr_bytes *values)
         hr_bytes value = values[versioning->by_name[i]];
         if (i)
             hr_buf_byte(text, '|');
-        hr_buf_put(text, value.data, value.size);
+        hr_buf_value(text, value);
     }
 }
 

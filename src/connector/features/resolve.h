@@ -53,8 +53,7 @@ HR_INLINE void hr_pack_item(hr_buf *out, hr_bytes item)
                                                 : HR_ITEM_LONG);
     if (item.size >= HR_ITEM_NULL)
         hr_buf_put(out, &(uint32_t){(uint32_t)item.size}, sizeof(uint32_t));
-    if (item.data)
-        hr_buf_put(out, item.data, item.size);
+    hr_buf_value(out, item);
 }
 
 /* Takes the next item off `pack`. Past its end, all are null. */

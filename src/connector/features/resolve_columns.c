@@ -146,14 +146,15 @@ hr_status hr_build_start(hr_builder **out, hr_type *type, hr_error *err)
     return *out ? HR_OK : hr_no_memory(err);
 }
 
-hr_status hr_build_finish(hr_batch **out, hr_builder *builder, uint32_t rows, hr_error *err)
+hr_status hr_build_finish(hr_batch **out, hr_builder *builder, uint32_t rows, hr_arena *arena,
+                          hr_error *err)
 {
     *out = NULL;
     if (!hr_builder_seek(builder, 0, rows))
         return hr_no_memory(err);
     builder->length = rows;
     struct ArrowArray array;
-    HR_TRY(hr_builder_finish(builder, rows, NULL, &array, err));
+    HR_TRY(hr_builder_finish(builder, rows, arena, &array, err));
     hr_type *type = hr_builder_type(builder);
     hr_status rc = hr_batch_new(out, type, &array, err);
     hr_type_free(type);

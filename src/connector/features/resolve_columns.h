@@ -84,7 +84,7 @@ HR_INLINE bool hr_build_at(hr_builder *builder, uint32_t row)
 HR_INLINE void hr_build_text(hr_builder *builder, uint32_t row, hr_bytes text)
 {
     if (text.data && hr_build_at(builder, row)) {
-        hr_buf_put(&builder->bytes, text.data, text.size);
+        hr_buf_value(&builder->bytes, text);
         hr_builder_end_bytes(builder);
     }
 }
@@ -98,8 +98,9 @@ HR_INLINE void hr_build_by_field(hr_builder *builder, uint32_t row, const hr_byt
 
 /* Takes over `type`, a struct, and accepts NULL. */
 hr_status hr_build_start(hr_builder **out, hr_type *type, hr_error *err);
-/* Gives the builder's rows as a batch, and empties it. */
-hr_status hr_build_finish(hr_batch **out, hr_builder *builder, uint32_t rows, hr_error *err);
+/* Gives the builder's rows as a batch, and empties it. `arena` may be NULL. */
+hr_status hr_build_finish(hr_batch **out, hr_builder *builder, uint32_t rows, hr_arena *arena,
+                          hr_error *err);
 
 /* The columns with these names, in their order. One that the batch lacks is null. */
 hr_status hr_batch_named(hr_batch **out, const hr_batch *batch, const json_t *names, hr_error *err);

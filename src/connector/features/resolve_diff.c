@@ -96,7 +96,7 @@ static hr_status diff_runs(void *state, hr_step *step, const hr_batch *rows, con
     if (n_runs && !self->n_rows)
         return HR_OK;
     hr_batch *built, *out = NULL;
-    HR_TRY(hr_build_finish(&built, self->output, self->n_rows, err));
+    HR_TRY(hr_build_finish(&built, self->output, self->n_rows, &self->arena, err));
     hr_status rc = assemble(&out, self, rows, built, err);
     hr_batch_free(built);
     if (rc == HR_OK)
@@ -215,6 +215,7 @@ static void close_diff(void *state)
     hr_buf_free(&self->candidates);
     hr_buf_free(&self->aggregated);
     hr_builder_free(self->output);
+    hr_arena_free(&self->arena);
     hr_hasher_clear(&self->aggregator);
     free(self->ends);
     free(self->terms);

@@ -66,6 +66,7 @@ typedef struct hr_diff {
 
     hr_builder *output; /* the status, and then, if it `hashes`, the provenance in both forms */
     uint32_t n_rows;
+    hr_arena arena;
 } hr_diff;
 
 /* resolve_key.c */

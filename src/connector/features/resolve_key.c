@@ -157,9 +157,9 @@ HR_INLINE hr_status queue_chosen(hr_diff *self, hr_queued queued, uint32_t row, 
     hr_buf *text = &self->plan.hasher.text;
     for (size_t i = 0; i < self->n_terms; i++) {
         const hr_term *term = &self->terms[i];
-        hr_buf_put(text, term->label.data, term->label.size);
-        if (term->value && term->value->data)
-            hr_buf_put(text, term->value->data, term->value->size);
+        hr_buf_value(text, hr_buf_bytes(&term->label));
+        if (term->value)
+            hr_buf_value(text, *term->value);
         if (term->last)
             self->ends[field++] = text->size;
     }

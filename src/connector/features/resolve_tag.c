@@ -55,6 +55,7 @@ typedef struct tagger {
     hr_keyer keyers[N_KEYERS];
     hr_by_field by_field;
     hr_builder *packs;
+    hr_arena arena;
     hr_buf verdicts;
 } tagger;
 
@@ -148,6 +149,7 @@ static void close_tagger(void *state)
         hr_keyer_clear(&t->keyers[i]);
     hr_by_field_clear(&t->by_field);
     hr_builder_free(t->packs);
+    hr_arena_free(&t->arena);
     hr_buf_free(&t->verdicts);
     free(t);
 }
@@ -353,7 +355,8 @@ static hr_status apply_tagger(void *state, hr_step *step, const hr_batch *in, hr
         rc = tag_rows(t, in, renamed, tags, err);
     if (rc == HR_OK)
         rc = hr_batch_append(&out, hr_type_new(HR_TAG_COLUMN, "l"), &column, err);
-    if (rc == HR_OK && (rc = hr_build_finish(&packs, t->packs, (uint32_t)rows, err)) == HR_OK)
+    if (rc == HR_OK &&
+        (rc = hr_build_finish(&packs, t->packs, (uint32_t)rows, &t->arena, err)) == HR_OK)
         rc = hr_batch_borrow_all(&out, packs, err);
     hr_array_release(&column);
     hr_batch_free(renamed);

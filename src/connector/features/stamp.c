@@ -202,7 +202,7 @@ static hr_status build(hr_stamper *self, hr_batch **out, const hr_batch *in,
     add_constant(columns[PROJECT_VERSION], hr_json_text(self->stamp.plan, "project_version"), kept);
     add_constant(columns[MATERIALIZATION_ID], self->stamp.materialization_id, kept);
     HR_TRY(hr_hasher_status(&self->plan.hasher, err));
-    return hr_build_finish(out, self->output, kept, err);
+    return hr_build_finish(out, self->output, kept, NULL, err);
 }
 
 hr_status hr_stamper_apply(hr_stamper *stamper, hr_batch **out, const hr_batch *in,
