@@ -225,3 +225,22 @@ def test_an_upsert_of_pandas_blocks(place, collection):
     frames = ray.data.range(3).map_batches(lambda frame: frame, batch_format="pandas")
     frames.write_datasink(MongoDatasink(*place, mode="upsert", key="id"))
     assert list(collection.find({}, {"_id": 0}).sort("id")) == [{"id": n} for n in range(3)]
+
+
+def test_views_reach_ray_as_types_that_it_can_sort(tmp_path):
+    text, values = pa.string_view(), ["well past twelve bytes", None, "a"]
+    table = pa.table(
+        {
+            "n": [2, 1, 0],
+            "text": pa.array(values, text),
+            "bytes": pa.array(values, pa.binary_view()),
+            "nested": pa.array([{"a": [v]} for v in values], pa.struct({"a": pa.large_list(text)})),
+            "pairs": pa.array([[("k", v)] for v in values], pa.map_(text, text)),
+        }
+    )
+    pq.write_table(table, tmp_path / "views.parquet")
+    expected = table.to_pylist()[::-1]
+    stored = hr.read_parquet(tmp_path / "views.parquet")
+    assert table_of(stored.to_ray().sort("n")).to_pylist() == expected
+    with hr.runner("ray"):
+        assert hr.from_arrow(table).sort("n").to_arrow().to_pylist() == expected

@@ -75,7 +75,7 @@ class Shipment:
 
     def __init__(self, job: Job, exported: str | bytes) -> None:
         self._options = _with_absolute_paths(json.loads(exported))
-        objects = job.tables, job.plugins
+        objects = tuple(map(_sendable, job.tables)), job.plugins
         self._objects = import_ray().put(objects) if any(objects) else None
         self._id = os.urandom(16).hex()
 
@@ -93,7 +93,9 @@ class Shipment:
         if self._objects is None:
             return job
         tables, plugins = ray.get(self._objects)
-        return replace(job, tables=tables, plugins=_with_pools(self._id, plugins))
+        return replace(
+            job, tables=tuple(map(_received, tables)), plugins=_with_pools(self._id, plugins)
+        )
 
 
 _pools: dict[tuple[str, int], Pool] = {}
@@ -331,6 +333,19 @@ def _packed(rows: object) -> pa.Buffer:
         for batch in reader:
             writer.write_batch(batch)
     return packed.getvalue()
+
+
+def _sendable(table: pa.Table) -> pa.Table | pa.Buffer:
+    from ._views import without_views
+
+    plain = without_views(table.schema) == table.schema
+    return table if plain else _packed(table.__arrow_c_stream__())
+
+
+def _received(sent: pa.Table | pa.Buffer) -> pa.Table:
+    import pyarrow as pa
+
+    return pa.ipc.open_stream(sent).read_all() if isinstance(sent, pa.Buffer) else sent
 
 
 def _with_absolute_paths(job: dict[str, Any]) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from .._dataset import Dataset
 from .._job import Job, Options
 from .._ray_runner import RayRunner, Shipment, needs_of
 from .._read import read_datasource
+from .._views import without_views
 from ..errors import DataError, StorageError
 from ._exchange import in_pieces
 from ._predicate import translate
@@ -86,6 +87,7 @@ class Datasource(ray.data.Datasource):
         if plan.schema is not None:
             names = self._projection_map or {name: name for name in plan.schema.names}
             schema = pa.schema(plan.schema.field(old).with_name(new) for old, new in names.items())
+            schema = without_views(schema)
         return [
             ray.data.ReadTask(
                 _Read(plan.shipment, task, self._rays_filters, names, per_task_row_limit).blocks,
@@ -208,8 +210,11 @@ class _Read:
 def _blocks(reader: pa.RecordBatchReader, limit: int | None) -> Iterator[pa.Table]:
     """Cuts by size alone, never by time: Ray needs the same blocks from a replay."""
     batches, size, rows = [], 0, 0
+    schema = without_views(reader.schema)
+    has_views = schema != reader.schema
     try:
-        for batch in reader:
+        for read in reader:
+            batch = read.cast(schema) if has_views else read
             batches.append(batch)
             size += batch.nbytes
             rows += batch.num_rows
@@ -223,4 +228,4 @@ def _blocks(reader: pa.RecordBatchReader, limit: int | None) -> Iterator[pa.Tabl
     except OSError as error:
         raise StorageError(str(error)) from None
     if batches or not rows:
-        yield pa.Table.from_batches(batches, reader.schema).combine_chunks()
+        yield pa.Table.from_batches(batches, schema).combine_chunks()
