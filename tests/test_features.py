@@ -5,6 +5,7 @@ import json
 import pickle
 import subprocess
 import threading
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -250,3 +251,54 @@ def test_a_store_on_s3_shows_no_secret(s3, s3_server, monkeypatch):
     assert [catch_up(words, store), catch_up(words, store)] == [1, 0]
     rows = hr.read_feature(words, store)
     assert secret not in repr(store) + repr(rows) + repr(hr.feature_sink(words, store))
+
+
+@pytest.mark.parametrize(("other", "kind"), [("1", "string"), (1.0, "float")])
+@pytest.mark.parametrize("mode", ["append", "delete"])
+def test_ids_of_another_kind_are_refused(store, other, kind, mode):
+    put(store, video, clip(1), clip(2))
+    with pytest.raises(hr.DataError, match=f'{kind} ids in "id".*integer ids stored in video'):
+        put(store, video, clip(other), mode=mode)
+    assert ids(video, store) == [1, 2] and len(store.history()) == 1
+    assert len(list(Path(store.path).glob("segments/*"))) == 1
+
+
+def test_ids_may_widen_and_a_new_version_may_change_their_kind(store):
+    def catch_up_with(feature, values):
+        samples = hr.from_arrow(pa.table({"id": values}))
+        return catch_up(feature, store, samples=samples, hash_columns="id")
+
+    assert catch_up_with(video, pa.array([1], pa.uint8())) == 1
+    assert catch_up_with(video, [1, 2**40]) == 1
+    with pytest.raises(hr.DataError, match="code_version"):
+        catch_up_with(video, ["1"])
+    assert catch_up_with(video2, ["1"]) == 1
+    assert (ids(video, store), ids(video2, store)) == ([1, 2**40], ["1"])
+
+
+def test_a_child_keeps_the_kind_of_its_parents_ids(store):
+    child = hr.Feature("child", "clip", deps=[hr.FeatureDep(video, rename={"id": "clip"})])
+    put(store, video, clip(1))
+    rows = hr.read_feature(child, store, incremental=True)
+    with pytest.raises(hr.DataError, match="integer ids stored in video; keep the type"):
+        rows.map(lambda row: row | {"clip": "1"}).write_feature(child, store)
+    assert rows.write_feature(child, store).rows_written == 1
+
+
+def test_ids_that_are_mixed_from_the_start_take_any_kind(store, tmp_path):
+    for name, id in ("a", 1), ("b", "1"):
+        (tmp_path / f"{name}.jsonl").write_text(json.dumps(clip(id)))
+    hr.read_json(sorted(tmp_path.glob("*.jsonl"))).write_feature(video, store)
+    put(store, video, clip(1, audio="b"))
+    put(store, video, clip("x"))
+    assert hr.read_feature(video, store).count() == 3
+
+
+def test_of_two_first_writers_the_later_must_have_the_others_kind_of_id(store):
+    def overtaken(batch):
+        put(store, video, clip(1))
+        return batch
+
+    with pytest.raises(hr.DataError, match="integer ids"):
+        hr.from_items([clip("1")]).map_batches(overtaken).write_feature(video, store)
+    assert ids(video, store) == [1]

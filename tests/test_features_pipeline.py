@@ -275,3 +275,25 @@ def test_plain_ray_data_reads_an_increment_and_writes_it(store, ray_cluster):
     assert sink.result.rows_written == 3
     assert [commit["rows"] for commit in store.history(words)] == [3]
     assert to_do(words, store) == {}
+
+
+@pytest.mark.parametrize("recorded", [True, False])
+def test_a_job_resumes_though_its_own_commit_has_emptied_its_increment(store, tmp_path, recorded):
+    """The second sink fails. A crash may also lose the journal's record of the first commit."""
+    other, journals = tmp_path / "other", tmp_path / "journals"
+    put(other, video, clip(1))
+    obstacle = other / "_log" / "000000000002.json"
+    obstacle.symlink_to("nowhere")
+    rows = hr.read_feature(words, store, incremental=True).with_options(journal_dir=journals)
+    sinks = hr.feature_sink(words, store), hr.feature_sink(words, other)
+    with pytest.raises(hr.StorageError, match="resume finishes"):
+        rows.write(*sinks, resume=True)
+    assert to_do(words, store) == {}
+    if not recorded:
+        (journal,) = journals.iterdir()
+        kept, _, _ = journal.read_bytes().rpartition(b"committed")
+        journal.write_bytes(kept)
+    obstacle.unlink()
+    assert rows.write(*sinks, resume=True).rows_written == 3
+    for place in store, other:
+        assert ids(words, place, latest_only=False) == [1, 2, 3]

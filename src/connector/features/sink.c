@@ -2,6 +2,7 @@
 #include <time.h>
 
 #include "connector/features/feature.h"
+#include "connector/features/id_kinds.h"
 #include "connector/features/plan.h"
 #include "connector/features/segments.h"
 #include "connector/features/stamp.h"
@@ -21,7 +22,7 @@ typedef struct sink {
     hr_target target;
     atomic_int writers;
     pthread_mutex_t lock; /* of `begun` and of connecting */
-    json_t *begun;        /* {"root", "base", "now", "plan", "entry"}: the write's state */
+    json_t *begun;        /* {"root", "base", "now", "plan", "ids", "entry"}: the write's state */
     bool may_discard;     /* it began here, and no commit of it can be on its way */
 } sink;
 
@@ -161,9 +162,10 @@ static hr_status sink_begin(void *state, const hr_write *write, hr_buf *out, hr_
         rc = hr_at_log(log, make_way(self, log, write, err), err);
     if (rc == HR_OK)
         rc = hr_json_dump_new(out,
-                              json_pack("{ss sO sI sO sO}", "root", log->root.text, "base",
+                              json_pack("{ss sO sI sO so sO}", "root", log->root.text, "base",
                                         json_object_get(view.own.state, "commit"), "now",
-                                        microseconds_now(), "plan", plan, "entry", entry),
+                                        microseconds_now(), "plan", plan, "ids",
+                                        hr_id_kinds_required(plan, view.own.state), "entry", entry),
                               err);
     self->may_discard = rc == HR_OK;
     json_decref(entry);
@@ -225,6 +227,11 @@ static hr_status sink_write(void *state, const hr_batch *batch, hr_error *err)
 {
     writer *w = state;
     hr_batch *stamped;
+    const json_t *begun = w->sink->begun;
+    HR_TRY(hr_at_log(&w->sink->log,
+                     hr_id_kinds_check(json_object_get(begun, "plan"),
+                                       json_object_get(begun, "ids"), batch->type, err),
+                     err));
     w->batch = batch;
     HR_TRY(hr_stamper_apply(w->stamper, &stamped, batch, reject_row, w, err));
     hr_status rc = hr_piece_writer_write(w->files, stamped, err);
@@ -253,16 +260,34 @@ static hr_status add_segments(json_t *segments, hr_bytes receipt, hr_error *err)
     return failed ? hr_no_memory(err) : HR_OK;
 }
 
-static hr_status publish(sink *self, const hr_stage *stage, json_t *segments, hr_error *err)
+/* Another writer may have made the feature's first commit since this one began. */
+static hr_status check_kinds_again(const sink *self, const hr_type *type, hr_error *err)
+{
+    const json_t *plan = json_object_get(self->begun, "plan");
+    json_t *state;
+    HR_TRY(hr_state_load(&state, &self->log, err));
+    json_t *required = hr_id_kinds_required(plan, state);
+    hr_status rc = required ? hr_id_kinds_check(plan, required, type, err) : hr_no_memory(err);
+    json_decref(required);
+    json_decref(state);
+    return rc;
+}
+
+static hr_status publish(sink *self, const hr_stage *stage, json_t *segments, const hr_type *type,
+                         hr_error *err)
 {
     int64_t base = hr_json_integer(self->begun, "base");
     /* A commit that is repeated long after may find its files merged and gone. */
     bool done;
     HR_TRY(hr_log_find_run(&self->log, stage->run, &base, &done, err));
+    if (!done && base > hr_json_integer(self->begun, "base"))
+        HR_TRY(check_kinds_again(self, type, err));
     if (!done)
         HR_TRY(hr_segments_secure(stage, segments, err));
     json_t *entry = json_copy(json_object_get(self->begun, "entry"));
-    if (json_object_set(entry, "segments", segments)) {
+    if (json_object_set(entry, "segments", segments) ||
+        json_object_set_new(entry, "id_kinds",
+                            hr_id_kinds_of(json_object_get(self->begun, "plan"), type))) {
         json_decref(entry);
         return hr_no_memory(err);
     }
@@ -273,7 +298,6 @@ static hr_status publish(sink *self, const hr_stage *stage, json_t *segments, hr
 static hr_status sink_commit(void *state, const hr_write *write, const hr_bytes *receipts,
                              size_t n_receipts, const hr_type *type, hr_error *err)
 {
-    (void)type;
     sink *self = state;
     hr_stage stage;
     json_t *segments = json_array();
@@ -281,7 +305,7 @@ static hr_status sink_commit(void *state, const hr_write *write, const hr_bytes 
     for (size_t i = 0; rc == HR_OK && i < n_receipts; i++)
         rc = receipts[i].size ? add_segments(segments, receipts[i], err) : HR_OK;
     if (rc == HR_OK && json_array_size(segments))
-        rc = publish(self, &stage, segments, err);
+        rc = publish(self, &stage, segments, type, err);
     else if (rc == HR_OK)
         hr_segments_discard(&stage);
     json_decref(segments);

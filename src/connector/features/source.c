@@ -278,12 +278,16 @@ static hr_status read_increment(json_t **job, reading *r, hr_error *err)
     const hr_snapshot *own = &r->view.own;
     const char *version = hr_json_text(r->plan, "feature_version");
     bool has_target = holds_version(own, r->key, version);
-    *job = json_pack(
-        "{s{ss sO s[] so ss sO* sO*} s[]}", "source", "type", "increment", "plan", r->plan,
-        "parents", "target",
-        json_array_size(hr_state_segments(own->state, r->key)) ? history_of(r, own, r->key, version)
-                                                               : json_null(),
-        "order", "commit", "statuses", option(r, "statuses"), "columns", r->columns, "steps");
+    /* Another version lends its columns to orphans that are read alone. It must not lend the type
+     * of its ids to new rows. */
+    const json_t *statuses = option(r, "statuses");
+    bool borrows = statuses && !lists(statuses, "new") &&
+                   json_array_size(hr_state_segments(own->state, r->key));
+    *job = json_pack("{s{ss sO s[] so ss sO* sO*} s[]}", "source", "type", "increment", "plan",
+                     r->plan, "parents", "target",
+                     has_target || borrows ? history_of(r, own, r->key, version) : json_null(),
+                     "order", "commit", "statuses", option(r, "statuses"), "columns", r->columns,
+                     "steps");
     json_t *source = json_object_get(*job, "source");
     if (!source)
         return hr_no_memory(err);

@@ -16,6 +16,12 @@ json_t *hr_state_definition(const json_t *state, const char *key)
     return json_object_get(last_of(json_object_get(feature, "definitions")), "definition");
 }
 
+json_t *hr_state_id_kinds(const json_t *state, const char *key, const char *version)
+{
+    const json_t *feature = json_object_get(json_object_get(state, "features"), key);
+    return json_object_get(json_object_get(feature, "id_kinds"), version);
+}
+
 int64_t hr_segment_rows(const json_t *segment)
 {
     int64_t rows = 0;
@@ -42,6 +48,18 @@ static bool is_segment(const json_t *segment)
            hr_segment_rows(segment) > 0;
 }
 
+static bool fix_id_kinds(json_t *state, const json_t *entry)
+{
+    const char *key = hr_json_text(entry, "feature"), *version = hr_json_text(entry, "version");
+    json_t *kinds = json_object_get(entry, "id_kinds"),
+           *feature = json_object_get(json_object_get(state, "features"), key);
+    if (!kinds || hr_state_id_kinds(state, key, version))
+        return true;
+    if (!json_object_get(feature, "id_kinds"))
+        json_object_set_new(feature, "id_kinds", json_object());
+    return json_object_set(json_object_get(feature, "id_kinds"), version, kinds) == 0;
+}
+
 static bool apply_write(json_t *state, const json_t *entry)
 {
     json_t *commit = json_object_get(entry, "commit"), *item;
@@ -62,7 +80,7 @@ static bool apply_write(json_t *state, const json_t *entry)
         if (json_array_append_new(segments, segment) || !is_segment(segment))
             return false;
     }
-    return json_array_size(json_object_get(entry, "segments")) > 0;
+    return json_array_size(json_object_get(entry, "segments")) > 0 && fix_id_kinds(state, entry);
 }
 
 /* Where `files` follow one another among the segments; -1 if they do not. */

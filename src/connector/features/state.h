@@ -1,5 +1,6 @@
 /* What a store's commits add up to. It is the JSON of a checkpoint:
- * {"commit", "features": {KEY: {"definitions", "segments"}}, "retired": {FILE: time}}. */
+ * {"commit", "features": {KEY: {"definitions", "segments", "id_kinds"}},
+ *  "retired": {FILE: time}}. */
 #ifndef HR_FEATURE_STATE_H
 #define HR_FEATURE_STATE_H
 
@@ -22,6 +23,8 @@ static inline json_t *hr_state_segments(const json_t *state, const char *key)
 
 /* The last one recorded, or NULL. */
 json_t *hr_state_definition(const json_t *state, const char *key);
+/* As the first commit of that version recorded them, or NULL. */
+json_t *hr_state_id_kinds(const json_t *state, const char *key, const char *version);
 int64_t hr_segment_rows(const json_t *segment);
 
 #endif
