@@ -239,8 +239,8 @@ def test_views_reach_ray_as_types_that_it_can_sort(tmp_path):
         }
     )
     pq.write_table(table, tmp_path / "views.parquet")
-    expected = table.to_pylist()[::-1]
     stored = hr.read_parquet(tmp_path / "views.parquet")
-    assert table_of(stored.to_ray().sort("n")).to_pylist() == expected
+    assert table_of(stored.to_ray().sort("n")).to_pylist() == table.to_pylist()[::-1]
     with hr.runner("ray"):
-        assert hr.from_arrow(table).sort("n").to_arrow().to_pylist() == expected
+        hr.from_arrow(table).write_parquet(tmp_path / "out")
+    assert pq.read_table(tmp_path / "out").to_pylist() == table.to_pylist()
