@@ -1,5 +1,6 @@
 /* One task's rows to the pieces of their partitions. Rows are held up to the writer's memory, and
- * then written one partition at a time. Only so many files stay open from one round to the next. */
+ * then written one partition at a time. Only so many files are open at once; the rows of further
+ * partitions are spilled, and written at the end. */
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -9,6 +10,7 @@
 #include "column/key.h"
 #include "connector/files/hive.h"
 #include "connector/files/pieces.h"
+#include "exchange/pile.h"
 #include "plugin/filter_value.h"
 
 /* In the whole process, which may be allowed only 1024. */
@@ -19,6 +21,7 @@ typedef struct partition {
     char *folder;
     hr_buf picks; /* of `held` */
     hr_piece_writer *writer;
+    hr_pile waiting; /* the rows that found no file open */
 } partition;
 
 struct hr_partitioner {
@@ -28,11 +31,12 @@ struct hr_partitioner {
     hr_key_column *columns;
     size_t n_columns;
 
-    partition *partitions; /* those with held rows or an open file */
+    partition *partitions; /* those with held rows, waiting rows or an open file */
     size_t n_partitions, n_open;
     json_t *index; /* of those, by folder */
     hr_batches held;
     size_t held_bytes;
+    hr_spill *spill;
 
     hr_keys keys;
     hr_buf folder;
@@ -51,8 +55,9 @@ hr_partitioner *hr_partitioner_new(const hr_stage *stage, const hr_task *task, j
                           .pieces = pieces,
                           .columns = calloc(count, sizeof *p->columns),
                           .n_columns = count,
-                          .index = json_object()};
-    if (!p->columns || !p->index)
+                          .index = json_object(),
+                          .spill = hr_spill_new(stage->target->context, 0)};
+    if (!p->columns || !p->index || !p->spill)
         return hr_partitioner_free(p), NULL;
     for (size_t i = 0; i < count; i++)
         p->columns[i].name = json_string_value(json_array_get(names, i));
@@ -66,8 +71,10 @@ void hr_partitioner_free(hr_partitioner *p)
     for (size_t i = 0; i < p->n_partitions; i++) {
         hr_piece_writer_free(p->partitions[i].writer);
         hr_buf_free(&p->partitions[i].picks);
+        hr_pile_clear(&p->partitions[i].waiting);
         free(p->partitions[i].folder);
     }
+    hr_spill_free(p->spill);
     hr_batches_clear(&p->held);
     hr_keys_clear(&p->keys);
     hr_buf_free(&p->folder);
@@ -104,19 +111,33 @@ static hr_status close_partition(hr_partitioner *p, partition *part, hr_error *e
     return HR_OK;
 }
 
-static hr_status write_picks(hr_partitioner *p, partition *part, hr_error *err)
+static hr_status open_partition(hr_partitioner *p, partition *part, hr_error *err)
+{
+    if (!(part->writer = hr_piece_writer_new(p->stage, p->task, p->pieces, part->folder)))
+        return hr_no_memory(err);
+    p->n_open++;
+    for (size_t i = 0; i < part->waiting.count; i++) {
+        hr_batch *rows;
+        HR_TRY(hr_check_cancel(p->stage->target->context, err));
+        HR_TRY(hr_pile_load(&rows, &part->waiting, i, NULL, err));
+        hr_status rc = hr_piece_writer_write(part->writer, rows, err);
+        hr_batch_free(rows);
+        HR_TRY(rc);
+    }
+    hr_pile_clear(&part->waiting);
+    return HR_OK;
+}
+
+static hr_status pass_picks(hr_partitioner *p, partition *part, hr_error *err)
 {
     HR_TRY(hr_check_cancel(p->stage->target->context, err));
     HR_TRY(hr_buf_status(&part->picks, err));
-    if (!part->writer) {
-        if (!(part->writer = hr_piece_writer_new(p->stage, p->task, p->pieces, part->folder)))
-            return hr_no_memory(err);
-        p->n_open++;
-    }
     hr_batch *rows;
     HR_TRY(hr_gather(&rows, p->held.items, p->held.count, (const hr_pick *)part->picks.data,
                      part->picks.size / sizeof(hr_pick), NULL, err));
-    hr_status rc = hr_piece_writer_write(part->writer, rows, err);
+    part->waiting.spill = p->spill;
+    hr_status rc = part->writer ? hr_piece_writer_write(part->writer, rows, err)
+                                : hr_pile_add(&part->waiting, rows, err);
     hr_batch_free(rows);
     return rc;
 }
@@ -140,7 +161,7 @@ static hr_status forget_closed(hr_partitioner *p, hr_error *err)
     size_t kept = 0;
     for (size_t i = 0; i < p->n_partitions; i++) {
         hr_buf_free(&p->partitions[i].picks);
-        if (p->partitions[i].writer)
+        if (p->partitions[i].writer || p->partitions[i].waiting.count)
             p->partitions[kept++] = p->partitions[i];
         else
             free(p->partitions[i].folder);
@@ -153,7 +174,7 @@ static hr_status forget_closed(hr_partitioner *p, hr_error *err)
 }
 
 /* A file stays open while its partition has rows in every round, so sorted input is written once.
- */
+ * The last round, in which none stays open, writes every partition. */
 static hr_status write_round(hr_partitioner *p, size_t keep_open, hr_error *err)
 {
     partition *end = p->partitions + p->n_partitions;
@@ -161,9 +182,14 @@ static hr_status write_round(hr_partitioner *p, size_t keep_open, hr_error *err)
         if (!part->picks.size)
             HR_TRY(close_partition(p, part, err));
     for (partition *part = p->partitions; part < end; part++) {
-        if (part->picks.size || part->picks.failed)
-            HR_TRY(write_picks(p, part, err));
-        if (p->n_open > keep_open)
+        bool has_picks = part->picks.size || part->picks.failed;
+        bool opens =
+            keep_open ? has_picks && p->n_open < keep_open : has_picks || part->waiting.count;
+        if (opens && !part->writer)
+            HR_TRY(open_partition(p, part, err));
+        if (has_picks)
+            HR_TRY(pass_picks(p, part, err));
+        if (!keep_open)
             HR_TRY(close_partition(p, part, err));
     }
     hr_batches_clear(&p->held);
